@@ -1,0 +1,22 @@
+import type { PlacementDetail, PreviewResult } from '../../shared/api/views.ts';
+import type { SyncBundle } from '../../shared/resources/sync-bundle.ts';
+
+export interface PreviewInput {
+  /** Unsaved, with the defaults filled in. */
+  bundle: SyncBundle;
+  /** Unsaved manifest streams, read after the bundle's own sources. */
+  files: { name: string; content: Uint8Array }[];
+}
+
+/** What the API needs from the rest of the hub, besides the fleet view. */
+export interface ApiBackend {
+  /** Why the view cannot be trusted yet; undefined once it can. */
+  notReady(): string | undefined;
+  /** Why the bundles of a watched namespace are missing from the view, by namespace. */
+  degradedNamespaces(): ReadonlyMap<string, string>;
+  /** Whether the view shows the bundle's latest generation and sources, by a fresh read of both. */
+  isCurrent(bundleKey: string): Promise<boolean>;
+  detail(bundleKey: string, cluster: string): Promise<PlacementDetail | undefined>;
+  /** Throws a UserError for a bundle that cannot be read. */
+  preview(input: PreviewInput): Promise<PreviewResult>;
+}

@@ -1,0 +1,60 @@
+import * as z from 'zod';
+import { STATES } from '../resources/names.ts';
+import { clusterCounts, historyEntry, pendingApproval, rolloutProgress } from '../resources/sync-bundle.ts';
+import { objectChange, objectResult } from '../wire/bundle.ts';
+
+export const state = z.enum(STATES);
+
+export const bundleView = z.object({
+  namespace: z.string(),
+  name: z.string(),
+  generation: z.int().describe('The generation of the SyncBundle that this answer is about.'),
+  state,
+  message: z.string(),
+  revision: z.string().describe('The revision in force; empty before the first.'),
+  clusters: clusterCounts,
+  pendingApproval: pendingApproval.optional(),
+  rollout: rolloutProgress.optional(),
+  history: z.array(historyEntry).describe('Newest first.'),
+});
+export type BundleView = z.infer<typeof bundleView>;
+
+/** One bundle on one cluster. */
+export const placementView = z.object({
+  cluster: z.string(),
+  state,
+  message: z.string(),
+  revision: z.string().describe('The revision that the cluster last reported.'),
+});
+export type PlacementView = z.infer<typeof placementView>;
+
+export const placementDetail = placementView.extend({
+  feedback: z.record(z.string(), z.unknown()),
+  objects: z.array(objectResult),
+});
+export type PlacementDetail = z.infer<typeof placementDetail>;
+
+export const clusterFacts = z.object({
+  name: z.string(),
+  connected: z.boolean(),
+  lastSeen: z.string().nullable().describe('When its agent was last heard; null if never.'),
+  message: z.string().describe('Why it is not connected, or what else needs attention.'),
+  suspended: z.boolean(),
+  identity: z.string(),
+  labels: z.record(z.string(), z.string()),
+  agentVersion: z.string(),
+  kubernetesVersion: z.string(),
+  unknownBundles: z
+    .array(z.object({ namespace: z.string(), name: z.string(), revision: z.string() }))
+    .describe('Bundles that it holds and the hub does not know.'),
+});
+export type ClusterFacts = z.infer<typeof clusterFacts>;
+
+export const previewResult = z.object({
+  changed: z.boolean().describe('Whether any checked cluster would change.'),
+  groups: z
+    .array(z.object({ clusters: z.array(z.string()), changes: z.array(objectChange), error: z.string().optional() }))
+    .describe('Clusters with the same diff, or the same error.'),
+  notChecked: z.array(z.object({ cluster: z.string(), reason: z.string() })),
+});
+export type PreviewResult = z.infer<typeof previewResult>;

@@ -1,0 +1,9 @@
+import type { ObjectRef } from '../kube/objects.ts';
+
+/**
+ * One object, kept as JSON text: compact, immutable, and exact for large integers.
+ * An unchanged object stays the same instance from one read or rendering to the next, so work on it can be cached.
+ */
+export interface Manifest extends Readonly<ObjectRef> {
+  readonly json: string;
+}

@@ -1,0 +1,54 @@
+export const GROUP = 'spokesync.dev';
+export const API_VERSION = `${GROUP}/v1alpha1`;
+export const FIELD_MANAGER = 'spokesync';
+
+export const LABELS = {
+  source: 'spokesync.dev/source',
+  managed: 'spokesync.dev/managed',
+  /** On every Secret that spokesync keeps for itself. Such a Secret is never a source. */
+  store: 'spokesync.dev/store',
+} as const;
+
+export const ANNOTATIONS = {
+  // On bundles.
+  operation: 'spokesync.dev/operation',
+  approve: 'spokesync.dev/approve',
+  promote: 'spokesync.dev/promote',
+  rollbackTo: 'spokesync.dev/rollback-to',
+  // On clusters.
+  rotate: 'spokesync.dev/rotate',
+  rebind: 'spokesync.dev/rebind',
+  leave: 'spokesync.dev/leave',
+  forget: 'spokesync.dev/forget',
+  // On manifests.
+  mode: 'spokesync.dev/mode',
+  wave: 'spokesync.dev/wave',
+  keep: 'spokesync.dev/keep',
+  recreate: 'spokesync.dev/recreate',
+  garbageCollectable: 'spokesync.dev/garbage-collectable',
+  deleteClaims: 'spokesync.dev/delete-claims',
+  finalizeAfter: 'spokesync.dev/finalize-after',
+  skipHealthCheck: 'spokesync.dev/skip-health-check',
+  // On live objects.
+  origin: 'spokesync.dev/origin',
+  contentHash: 'spokesync.dev/content-hash',
+  sequence: 'spokesync.dev/sequence',
+  adoptable: 'spokesync.dev/adoptable',
+  holdUntil: 'spokesync.dev/hold-until',
+} as const;
+
+/** The class is part of the finalizer, so the hub of a new class can see that the old one has yet to let go. */
+export const FINALIZER_PREFIX = 'spokesync.dev/class-';
+
+export const STATES = [
+  'Ready',
+  'Progressing',
+  'Pending',
+  'Failed',
+  'Drifted',
+  'AwaitingApproval',
+  'Held',
+  'Suspended',
+  'Unknown',
+] as const;
+export type State = (typeof STATES)[number];

@@ -1,0 +1,281 @@
+import * as z from 'zod';
+import type { KubeObject } from '../kube/objects.ts';
+import {
+  anyObject,
+  anyValue,
+  conditions,
+  count,
+  countOrPercentage,
+  dnsLabel,
+  duration,
+  exactlyOneOf,
+  labelSelector,
+  objectName,
+  objectTarget,
+  rules,
+} from './fields.ts';
+import { STATES } from './names.ts';
+
+const jsonPointer = z.string().regex(/^\/.*$/);
+const celExpression = z.string().min(1).max(4096);
+const sourceName = z.strictObject({ name: objectName.describe("Its name, in the bundle's namespace.") });
+
+const source = z
+  .strictObject({
+    manifests: z.array(anyObject).optional().describe('Objects written in place.'),
+    secretRef: sourceName
+      .optional()
+      .describe('A Secret whose keys are YAML or JSON streams, read in sorted order; .br and .gz keys are unpacked.'),
+    configMapRef: sourceName.optional().describe('A ConfigMap, read like secretRef.'),
+    select: z
+      .strictObject({
+        apiVersion: z.string().min(1).describe('The API version of the objects.'),
+        kind: z.string().min(1).describe("Their kind, which the hub's --select-kinds must allow."),
+        name: z.string().min(1).optional().describe('One object, which must exist.'),
+        labelSelector: labelSelector.optional().describe('Every object with these labels.'),
+      })
+      .meta(rules(exactlyOneOf('name', 'labelSelector')))
+      .optional()
+      .describe("Live objects of the bundle's namespace, copied without status and server-set values."),
+  })
+  .meta(rules(exactlyOneOf('manifests', 'secretRef', 'configMapRef', 'select')));
+
+const override = z
+  .strictObject({
+    clusterSelector: labelSelector.optional().describe('The clusters that get the change; absent is all.'),
+    target: objectTarget.optional().describe('The objects to change; absent is all.'),
+    jsonPatch: z
+      .array(
+        z.strictObject({
+          op: z.enum(['add', 'remove', 'replace', 'move', 'copy', 'test']).describe('The operation.'),
+          path: jsonPointer.describe('Where it acts.'),
+          from: jsonPointer.optional().describe('The origin for move and copy.'),
+          value: anyValue.optional().describe('The value for add, replace and test.'),
+        }),
+      )
+      .optional()
+      .describe('An RFC 6902 patch.'),
+    mergePatch: anyObject.optional().describe('An RFC 7386 patch.'),
+    remove: z.boolean().optional().describe('Leaves the objects out.'),
+  })
+  .meta(rules(exactlyOneOf('jsonPatch', 'mergePatch', 'remove')));
+
+const stage = z.strictObject({
+  name: dnsLabel.describe('Shown in status.'),
+  clusterSelector: labelSelector.optional().describe('Its clusters; absent is all that no earlier stage took.'),
+  maxConcurrent: countOrPercentage
+    .optional()
+    .describe('How many of its clusters update at once: at least 1; absent is all.'),
+  soak: duration.optional().describe('How long it must stay healthy before the rollout goes on.'),
+  requireApproval: z.boolean().optional().describe('Waits for `spokesync approve` before it starts.'),
+  optional: z.boolean().optional().describe('Passes over the stage when it has no clusters, instead of blocking.'),
+});
+
+const rollout = z.strictObject({
+  stages: z
+    .array(stage)
+    .min(1)
+    .max(32)
+    .meta({
+      'x-kubernetes-list-type': 'atomic',
+      ...rules(['self.all(a, self.exists_one(b, a.name == b.name))', 'stage names must differ']),
+    })
+    .optional()
+    .describe('A cluster is in the first stage that matches; the rest join the last. Absent is one stage of all.'),
+  progressDeadline: duration.default('10m').describe('How long an updated cluster may take to become healthy.'),
+  maxFailures: countOrPercentage.default(0).describe('How many clusters may fail before the rollout does.'),
+  onFailure: z
+    .enum(['Halt', 'Rollback'])
+    .default('Halt')
+    .describe('Halt stops where it is; Rollback returns to the last revision whose rollout completed.'),
+});
+
+/** The part of the spec that agents act on. It travels with each revision. */
+export const applyPolicyFields = {
+  targetNamespace: dnsLabel
+    .optional()
+    .describe(
+      "For namespaced objects that name none, and for selected ones. The default is the bundle's own, except in the hub's namespace.",
+    ),
+  targetNamespaceSelector: labelSelector
+    .optional()
+    .describe('Instead of targetNamespace: a copy of those objects in every matching namespace, now and later.'),
+  createNamespace: z.boolean().default(true).describe('Creates a missing targetNamespace when an object needs it.'),
+  dependsOn: z
+    .array(
+      z.strictObject({
+        name: objectName.describe('The bundle.'),
+        namespace: dnsLabel.optional().describe("This bundle's own (the default) or the hub's."),
+      }),
+    )
+    .max(64)
+    .optional()
+    .describe('On each cluster, changes wait until these bundles are Ready there.'),
+  ignoreFields: z
+    .array(
+      z.strictObject({
+        target: objectTarget.optional().describe('The objects; absent is all.'),
+        paths: z.array(jsonPointer).min(1).describe('JSON pointers, in which * is any key or item.'),
+      }),
+    )
+    .max(64)
+    .optional()
+    .describe('Fields that are set at creation and then left to others.'),
+  healthChecks: z
+    .array(
+      z.strictObject({
+        target: objectTarget.optional().describe('The objects; absent is all.'),
+        healthy: celExpression.describe('CEL over `object`: true when it is healthy.'),
+        failed: celExpression.optional().describe('CEL over `object`: true when it has failed.'),
+      }),
+    )
+    .max(64)
+    .optional()
+    .describe('Replaces the built-in health rule; the first that matches counts.'),
+  feedback: z
+    .array(
+      z.strictObject({
+        name: z.string().min(1).max(63).describe('Its name in the HTTP API.'),
+        target: objectTarget.describe('The object to read.'),
+        value: celExpression.describe('CEL over `object`.'),
+      }),
+    )
+    .max(64)
+    .optional()
+    .describe('Values read from live objects and reported for each cluster.'),
+  driftPolicy: z
+    .enum(['Repair', 'Strict', 'Report'])
+    .default('Repair')
+    .describe('Repair undoes changes to applied fields; Strict also removes what kubectl added; Report only tells.'),
+  adoptionPolicy: z
+    .enum(['IfIdentical', 'Always', 'Never'])
+    .default('IfIdentical')
+    .describe('Whether to take over an object that exists and that no bundle owns.'),
+};
+
+export const syncBundleSpec = z
+  .strictObject({
+    className: dnsLabel.max(50).default('default').describe('The hub that serves it, by its --resource-class.'),
+    sources: z
+      .array(source)
+      .max(256)
+      .default([])
+      .describe('Where the objects come from. The hub sees only objects that match its --source-selector.'),
+    placement: z
+      .strictObject({
+        clusterSelector: labelSelector.optional().describe('Clusters by label; {} is all.'),
+        clusterNames: z.array(objectName).optional().describe('Clusters by name.'),
+      })
+      .optional()
+      .describe('The clusters: the union of both fields. With neither, there are none.'),
+    ...applyPolicyFields,
+    injectLabels: z
+      .record(z.string(), z.string())
+      .optional()
+      .describe('Labels for every object and its pod templates, never for selectors.'),
+    substitute: z
+      .boolean()
+      .default(false)
+      .describe('Evaluates CEL between ${ and } in string values, over cluster.name, .labels and .values.'),
+    overrides: z.array(override).max(256).optional().describe('Per-cluster changes, made in order.'),
+    deletionPolicy: z
+      .enum(['Delete', 'Orphan'])
+      .default('Delete')
+      .describe('What happens to the objects when the bundle leaves a cluster.'),
+    deletionBudget: z
+      .strictObject({
+        maxObjects: countOrPercentage.default(10).describe('Objects that may be pruned from one cluster.'),
+        maxClusters: countOrPercentage.default(5).describe('Clusters that the bundle may be deleted from.'),
+      })
+      .prefault({})
+      .describe('A change that deletes more awaits approval.'),
+    maxUnknown: countOrPercentage.default(0).describe('How many silent clusters Ready and rollout gates pass over.'),
+    suspend: z.boolean().default(false).describe('Stops updates, pruning and drift repair; health is still reported.'),
+    revisionHistoryLimit: count.max(100).default(10).describe('How many earlier revisions are kept.'),
+    rollout: rollout.optional().describe('Updates clusters in stages; absent is every cluster at once.'),
+  })
+  .meta(
+    rules([
+      '!(has(self.targetNamespace) && has(self.targetNamespaceSelector))',
+      'give targetNamespace or targetNamespaceSelector, not both',
+    ]),
+  );
+
+export const clusterCounts = z.object({
+  selected: count.describe('Clusters that the bundle is placed on.'),
+  ready: count.describe('Healthy at this revision.'),
+  progressing: count.describe('On their way, waiting, held or suspended.'),
+  failed: count.describe('Failed or drifted.'),
+  unknown: count.describe('Silent.'),
+});
+
+export const pendingApproval = z.object({
+  id: z.string().describe('A hash of exactly what would happen.'),
+  summary: z.string().describe('What would happen.'),
+});
+
+export const rolloutProgress = z.object({
+  phase: z.enum(['Running', 'Complete', 'Halted', 'RolledBack']).describe('Where the rollout stands.'),
+  stage: z.string().optional().describe('The stage in progress.'),
+  message: z.string().describe('What it waits for, or why it stopped.'),
+  stages: z
+    .array(
+      z.object({
+        name: z.string().describe('The stage.'),
+        state: z
+          .enum(['Waiting', 'AwaitingApproval', 'Updating', 'Soaking', 'Blocked', 'Failed', 'Done'])
+          .describe('Where it stands.'),
+        clusters: count.describe('Its clusters.'),
+        updated: count.describe('Those that were given the revision.'),
+        ready: count.describe('Those that are healthy at it.'),
+      }),
+    )
+    .describe('Each stage, in order.'),
+});
+
+export const historyEntry = z.object({
+  revision: z.string().describe('The revision.'),
+  time: z.string().describe('When it came into force.'),
+  outcome: z.enum(['InProgress', 'Complete', 'Superseded', 'Failed', 'RolledBack']).describe('How its rollout ended.'),
+});
+
+export const syncBundleStatus = z.object({
+  observedGeneration: z.int().optional().describe('The generation that this status is about.'),
+  state: z.enum(STATES).optional().describe('The bundle in one word.'),
+  revision: z.string().optional().describe('The revision in force.'),
+  pendingApproval: pendingApproval.optional().describe('The change that waits for `spokesync approve`.'),
+  clusters: clusterCounts.optional().describe('Its clusters, counted by state.'),
+  problems: z
+    .array(
+      z.object({
+        cluster: z.string().describe('The cluster.'),
+        state: z.enum(STATES).describe("The bundle's state there."),
+        message: z.string().describe('The cause.'),
+      }),
+    )
+    .optional()
+    .describe('The first few clusters that are not Ready; the HTTP API has them all.'),
+  rollout: rolloutProgress.optional().describe('Progress of a staged rollout.'),
+  history: z.array(historyEntry).optional().describe('The latest revisions, newest first.'),
+  conditions: conditions
+    .optional()
+    .describe('Ready, Applied, Healthy and Progressing; Reconciling and Stalled while they hold.'),
+});
+
+export type SyncBundleSpec = z.infer<typeof syncBundleSpec>;
+export type SyncBundleStatus = z.infer<typeof syncBundleStatus>;
+export type Source = z.infer<typeof source>;
+export type Override = z.infer<typeof override>;
+export type RolloutSpec = z.infer<typeof rollout>;
+export type Stage = z.infer<typeof stage>;
+export type ClusterCounts = z.infer<typeof clusterCounts>;
+export type PendingApproval = z.infer<typeof pendingApproval>;
+export type RolloutProgress = z.infer<typeof rolloutProgress>;
+export type HistoryEntry = z.infer<typeof historyEntry>;
+
+/** As read from the API server, which has filled in the defaults. */
+export interface SyncBundle extends KubeObject {
+  metadata: KubeObject['metadata'] & { namespace: string };
+  spec: SyncBundleSpec;
+  status?: SyncBundleStatus;
+}

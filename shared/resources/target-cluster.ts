@@ -1,0 +1,62 @@
+import * as z from 'zod';
+import type { KubeObject } from '../kube/objects.ts';
+import { anyObject, conditions, dnsLabel, objectName, rules } from './fields.ts';
+
+export const serviceAccountRef = z.strictObject({
+  namespace: dnsLabel.describe('Its namespace in the target cluster.'),
+  name: objectName.describe('Its name.'),
+});
+
+const tenant = z
+  .strictObject({
+    namespace: z
+      .string()
+      .max(63)
+      .regex(/^(\*|[a-z0-9]([-a-z0-9]*[a-z0-9])?)$/)
+      .describe('A hub namespace; "*" is every watched namespace that has no entry of its own.'),
+    serviceAccount: serviceAccountRef.optional().describe('The account that the agent impersonates for this tenant.'),
+    unrestricted: z.boolean().optional().describe("Gives the tenant the agent's own rights."),
+  })
+  .meta(
+    rules([
+      'has(self.serviceAccount) != (has(self.unrestricted) && self.unrestricted)',
+      'give exactly one of serviceAccount and unrestricted: true',
+    ]),
+  );
+
+export const targetClusterSpec = z.strictObject({
+  tenants: z
+    .array(tenant)
+    .max(4096)
+    .meta({ 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': ['namespace'] })
+    .optional()
+    .describe("Hub namespaces that may target this cluster, besides the hub's own."),
+  values: anyObject.optional().describe('Free-form values for substitution.'),
+  suspend: z.boolean().default(false).describe('Stops updates, pruning and drift repair on this cluster.'),
+  identity: z
+    .string()
+    .min(1)
+    .max(253)
+    .optional()
+    .describe("The agent's --cluster-id. Without it, the identity at first contact is pinned."),
+});
+
+export const targetClusterStatus = z.object({
+  observedGeneration: z.int().optional().describe('The generation that this status is about.'),
+  identity: z.string().optional().describe('The pinned identity.'),
+  agentVersion: z.string().optional().describe("The agent's version."),
+  kubernetesVersion: z.string().optional().describe("The cluster's version."),
+  conditions: conditions
+    .optional()
+    .describe('Connected; Ready, which mirrors it; Rejected and Leaving while they hold.'),
+});
+
+export type ServiceAccountRef = z.infer<typeof serviceAccountRef>;
+export type Tenant = z.infer<typeof tenant>;
+export type TargetClusterSpec = z.infer<typeof targetClusterSpec>;
+export type TargetClusterStatus = z.infer<typeof targetClusterStatus>;
+
+export interface TargetCluster extends KubeObject {
+  spec: TargetClusterSpec;
+  status?: TargetClusterStatus;
+}

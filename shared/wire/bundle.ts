@@ -1,0 +1,82 @@
+import * as z from 'zod';
+import { STATES } from '../resources/names.ts';
+import { applyPolicyFields } from '../resources/sync-bundle.ts';
+import { serviceAccountRef } from '../resources/target-cluster.ts';
+import { lineage, sequence } from './sequence.ts';
+
+/** `targetNamespace` is already defaulted; with neither it nor the selector, an object that needs one fails. */
+export const applyPolicy = z.object(applyPolicyFields);
+export type ApplyPolicy = z.infer<typeof applyPolicy>;
+
+/** What a record asks of an agent, apart from the content. */
+export const directive = z.object({
+  sequence,
+  /** Stands for everything that the record asks; reports echo it. */
+  digest: z.string(),
+  /** `apply` comes with content. The others take the bundle off the cluster. */
+  action: z.enum(['apply', 'delete', 'orphan']),
+  revision: z.string(),
+  /** Absent: the agent's own rights. */
+  serviceAccount: serviceAccountRef.optional(),
+  suspend: z.boolean().optional(),
+  /** When it changes, everything is applied again. */
+  reapply: z.int().optional(),
+  lineage,
+});
+export type Directive = z.infer<typeof directive>;
+
+export interface DesiredObject {
+  /** SHA-256 of `json`. */
+  hash: string;
+  json: string;
+}
+
+export interface BundleContent {
+  policy: ApplyPolicy;
+  objects: DesiredObject[];
+}
+
+const message = z.string().max(1024);
+const objectRef = z.object({
+  apiVersion: z.string().max(320),
+  kind: z.string().max(128),
+  namespace: z.string().max(253).optional(),
+  name: z.string().max(512),
+});
+
+export const objectResult = objectRef.extend({ state: z.enum(STATES), message });
+export type ObjectResult = z.infer<typeof objectResult>;
+
+/** How one bundle stands on one cluster. */
+export const outcome = z.object({
+  state: z.enum(STATES),
+  message,
+  /** Every object has been applied at this revision. */
+  applied: z.boolean(),
+  healthy: z.boolean(),
+  /** Only objects with something to say. The hub knows the rest, which are Ready unless `omitted` is set. */
+  objects: z.array(objectResult),
+  /** How many entries did not fit into `objects`. */
+  omitted: z.int().optional(),
+  /** `group/Kind` of its cluster-scoped kinds, and the namespaces that targetNamespaceSelector matched. */
+  clusterScoped: z.array(z.string()).optional(),
+  namespaces: z.array(z.string()).optional(),
+  feedback: z.record(z.string(), z.unknown()).optional(),
+  /** Stamps of dropped objects that stay because the hub does not remember them. */
+  unconfirmed: z.array(sequence).max(64).optional(),
+  /** A sequence above the record's that was found on a live object. */
+  ahead: sequence.optional(),
+  /** A delete or orphan has finished. */
+  removed: z.boolean().optional(),
+});
+export type Outcome = z.infer<typeof outcome>;
+
+export const objectChange = objectRef.extend({
+  action: z.enum(['create', 'update', 'recreate', 'prune', 'keep', 'error']),
+  message: message.optional(),
+  /** Values are JSON text, masked for Secrets. A side on which the field is absent is left out. */
+  fields: z
+    .array(z.object({ path: z.string(), before: z.string().optional(), after: z.string().optional() }))
+    .optional(),
+});
+export type ObjectChange = z.infer<typeof objectChange>;
