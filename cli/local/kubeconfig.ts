@@ -1,0 +1,19 @@
+export interface Endpoint {
+  name: string;
+  url: string;
+  /** PEM. */
+  ca: string;
+}
+
+export function kubeconfigText({ name, url, ca }: Endpoint, token: string): string {
+  const cluster = { server: url, 'certificate-authority-data': Buffer.from(ca).toString('base64') };
+  const config = {
+    apiVersion: 'v1',
+    kind: 'Config',
+    clusters: [{ name, cluster }],
+    users: [{ name, user: { token } }],
+    contexts: [{ name, context: { cluster: name, user: name } }],
+    'current-context': name,
+  };
+  return JSON.stringify(config, null, 2);
+}

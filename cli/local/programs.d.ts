@@ -1,0 +1,17 @@
+export type ProgramName =
+  | 'node'
+  | 'kube-apiserver'
+  | 'kube-controller-manager'
+  | 'kubectl'
+  | 'etcd'
+  | 'redis-server'
+  | 'helm'
+  | 'valkey-server'
+  | 'docker-compose'
+  | 'prometheus';
+
+export const DEMO_PROGRAMS: ProgramName[];
+export const ALL_PROGRAMS: ProgramName[];
+export function toolsFolder(): string;
+export function programPath(name: ProgramName): string;
+export function ensurePrograms(names: ProgramName[]): void;

@@ -1,0 +1,105 @@
+// Finds or installs the programs that local clusters are made of. This is plain JavaScript without recent syntax,
+// because the npm scripts run it on whatever Node the machine has, in order to get a newer one.
+import { spawnSync } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { delimiter, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+/** The conda-forge package of each program, the oldest version that will do, and how to ask for the version. */
+const PROGRAMS = {
+  node: { pin: 'nodejs=24.16.0', oldest: [24, 11], ask: ['--version'] },
+  'kube-apiserver': { pin: 'kubernetes-server=1.34.3', oldest: [1, 32], ask: ['--version'] },
+  'kube-controller-manager': { pin: 'kubernetes-server=1.34.3', oldest: [1, 32], ask: ['--version'] },
+  kubectl: { pin: 'kubernetes-client=1.34.3', oldest: [1, 32], ask: ['version', '--client'] },
+  etcd: { pin: 'etcd=3.4.16', oldest: [3, 4], ask: ['--version'] },
+  'redis-server': { pin: 'redis-server=8.8.0', oldest: [7, 0], ask: ['--version'] },
+  helm: { pin: 'kubernetes-helm=4.2.0', oldest: [4, 0], ask: ['version', '--short'] },
+  'valkey-server': { pin: 'valkey-server=9.1.0', oldest: [8, 0], ask: ['--version'] },
+  'docker-compose': { pin: 'docker-compose=5.5.1', oldest: [2, 24], ask: ['version', '--short'] },
+  prometheus: { pin: 'prometheus=2.34.0', oldest: [2, 34], ask: ['--version'] },
+};
+
+// Valkey's package would replace redis-server with a link to itself, so what only tests need is installed apart.
+const TEST_ONLY = ['valkey-server', 'docker-compose', 'prometheus'];
+
+export const DEMO_PROGRAMS = ['kube-apiserver', 'kube-controller-manager', 'etcd', 'kubectl', 'redis-server'];
+export const ALL_PROGRAMS = Object.keys(PROGRAMS);
+
+const found = new Map();
+
+/** Where missing programs are installed: inside a checkout, or else in the user's cache. */
+export function toolsFolder() {
+  if (process.env.SPOKESYNC_TOOLS_DIR) return process.env.SPOKESYNC_TOOLS_DIR;
+  // This code runs from dist/ or from cli/local/.
+  const checkout = ['..', '../..']
+    .map((up) => fileURLToPath(new URL(up, import.meta.url)))
+    .find((root) => existsSync(join(root, 'cli/local/programs.js')));
+  if (checkout) return join(checkout, '.tools');
+  return join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'spokesync');
+}
+
+function prefixOf(name) {
+  return join(toolsFolder(), TEST_ONLY.includes(name) ? 'test-env' : 'env');
+}
+
+function candidates(name) {
+  return [process.env.KUBEBUILDER_ASSETS, ...(process.env.PATH || '').split(delimiter), join(prefixOf(name), 'bin')]
+    .filter(Boolean)
+    .map((folder) => join(folder, name))
+    .filter((path) => existsSync(path));
+}
+
+function isSuitable(path, { oldest, ask }) {
+  const answer = spawnSync(path, ask, { encoding: 'utf8' });
+  const version = answer.status === 0 && /(\d+)\.(\d+)\.\d+/.exec(answer.stdout + answer.stderr);
+  return Boolean(version) && (Number(version[1]) - oldest[0] || Number(version[2]) - oldest[1]) >= 0;
+}
+
+function findProgram(name) {
+  if (!found.get(name)) {
+    const path = candidates(name).find((candidate) => isSuitable(candidate, PROGRAMS[name]));
+    found.set(name, path);
+  }
+  return found.get(name);
+}
+
+function whatToInstall(names) {
+  const wanted = names.map((name) => `${name} ${PROGRAMS[name].oldest.join('.')} or later`).join(', ');
+  return `put ${wanted} on PATH`;
+}
+
+export function programPath(name) {
+  const path = findProgram(name);
+  if (!path) throw new Error(`${name} was not found: ${whatToInstall([name])}`);
+  return path;
+}
+
+function install(installer, prefix, names) {
+  const pins = [...new Set(names.map((name) => PROGRAMS[name].pin))];
+  const verb = existsSync(join(prefix, 'conda-meta')) ? 'install' : 'create';
+  console.error(`Installing ${pins.join(', ')} from conda-forge into ${prefix}`);
+  const args = [verb, '--yes', '--quiet', '--prefix', prefix, '--override-channels', '--channel', 'conda-forge'];
+  spawnSync(installer, [...args, ...pins], { stdio: ['ignore', 2, 2] });
+}
+
+/** Installs those of the programs that are missing or too old. */
+export function ensurePrograms(names) {
+  const missing = names.filter((name) => !findProgram(name));
+  if (missing.length === 0) return;
+  const installer = [...candidates('micromamba'), ...candidates('mamba'), ...candidates('conda')][0];
+  if (!installer) {
+    throw new Error(
+      `Some programs are missing. Install micromamba, mamba or conda and run this again, or ${whatToInstall(missing)}.`,
+    );
+  }
+  for (const prefix of new Set(missing.map(prefixOf))) {
+    install(
+      installer,
+      prefix,
+      missing.filter((name) => prefixOf(name) === prefix),
+    );
+  }
+  const failed = missing.filter((name) => !findProgram(name));
+  if (failed.length > 0) throw new Error(`${installer} could not install everything: ${whatToInstall(failed)}.`);
+}

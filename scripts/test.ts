@@ -1,0 +1,53 @@
+// `npm test`: every check, then every test. With arguments, only vitest, which gets them.
+import { spawnSync } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+
+const tool = (name: string) => join('node_modules/.bin', name);
+const projects = ['tsconfig.json', 'hub/dashboard/client/tsconfig.json'].filter((path) => existsSync(path));
+
+const CHECKS: [name: string, command: string, ...args: string[]][] = [
+  ['format', tool('biome'), 'ci', '.'],
+  ['lint', tool('oxlint'), '--type-aware', '--deny-warnings'],
+  ...projects.map((project): [string, string, ...string[]] => [`types (${project})`, tool('tsc'), '-p', project]),
+  ['import directions', process.execPath, 'scripts/check-imports.ts'],
+  ['generated files', process.execPath, 'scripts/generate.ts', '--check'],
+];
+
+function succeeds(command: string, ...args: string[]): boolean {
+  return spawnSync(command, args, { stdio: 'inherit' }).status === 0;
+}
+
+function findChromium(): string | undefined {
+  const folders = (process.env.PATH ?? '').split(delimiter);
+  const names = ['chromium', 'chromium-browser', 'google-chrome'];
+  const onPath = names.flatMap((name) => folders.map((folder) => join(folder, name)));
+  return process.env.CHROMIUM || onPath.find((path) => existsSync(path));
+}
+
+function installChromium(): string | undefined {
+  if (process.getuid?.() !== 0) return undefined;
+  console.log('Installing Chromium with apt-get, for the tests of the dashboard');
+  process.env.DEBIAN_FRONTEND = 'noninteractive';
+  succeeds('apt-get', 'update', '-qq');
+  succeeds('apt-get', 'install', '-qq', '--yes', '--no-install-recommends', 'chromium');
+  return findChromium();
+}
+
+const args = process.argv.slice(2);
+const failed: string[] = [];
+
+const chromium = findChromium() ?? installChromium();
+if (chromium) process.env.CHROMIUM = chromium;
+else console.error('The tests of the dashboard will fail: put chromium on PATH, or set CHROMIUM to its path.');
+
+for (const [name, ...command] of args.length === 0 ? CHECKS : []) {
+  console.log(`Checking ${name}`);
+  if (!succeeds(...command)) failed.push(name);
+}
+if (!succeeds(tool('vitest'), 'run', ...args)) failed.push('tests');
+
+if (failed.length > 0) {
+  console.error(`Failed: ${failed.join(', ')}`);
+  process.exitCode = 1;
+}

@@ -1,0 +1,9 @@
+import { installCrds } from '../../cli/local/install-crds.ts';
+import { planes, startPlanes } from './planes.ts';
+import { closeSandbox } from './sandbox.ts';
+
+export default async function setUp() {
+  if (process.env.SPOKESYNC_TEST_PLANES) await installCrds(planes.hub.client);
+  else await startPlanes();
+  return closeSandbox;
+}

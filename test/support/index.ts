@@ -1,0 +1,14 @@
+export { freePort } from '../../cli/local/ports.ts';
+export { programPath } from '../../cli/local/programs.js';
+export { run } from '../../cli/local/run.ts';
+export { KINDS } from '../../shared/kube/kinds.ts';
+export { eventually } from './eventually.ts';
+export { conditionOf, Fleet, SHORT_LEASE, startFleet } from './fleet.ts';
+export { configMap, deployment } from './manifests.ts';
+export { Plane } from './plane.ts';
+export { planes, startPlanes, startPrivatePlane } from './planes.ts';
+export { program, spawnSpokesync, spokesync, startService } from './program.ts';
+export { startProxy } from './proxy.ts';
+export { redisClient, startTestRedis } from './redis.ts';
+export { closeSandbox, sandbox } from './sandbox.ts';
+export { unique } from './unique.ts';

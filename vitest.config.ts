@@ -1,0 +1,21 @@
+import { defineConfig } from 'vitest/config';
+
+// Timeouts only catch hangs: the servers of several files compete for what may be two cores.
+export default defineConfig({
+  test: {
+    maxWorkers: 3,
+    projects: [
+      { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 60_000 } },
+      {
+        test: {
+          name: 'e2e',
+          include: ['test/e2e/**/*.test.ts'],
+          globalSetup: 'test/support/global-setup.ts',
+          setupFiles: 'test/support/setup.ts',
+          testTimeout: 180_000,
+          hookTimeout: 180_000,
+        },
+      },
+    ],
+  },
+});
