@@ -1,0 +1,33 @@
+import { UserError } from './errors.ts';
+
+const UNIT_MS: Record<string, number> = { ns: 1e-6, us: 1e-3, µs: 1e-3, μs: 1e-3, ms: 1, s: 1e3, m: 6e4, h: 36e5 };
+const TERM = /(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|μs|ms|s|m|h)/gy;
+/** Go's own limit, 2^63 ns. */
+const LONGEST_MS = 9_223_372_036_854;
+
+/** Milliseconds of a duration in Go's syntax, such as `30s` or `1h30m`. Negative durations are refused. */
+export function parseDuration(text: string): number {
+  if (text === '0') return 0;
+  let total = 0;
+  let consumed = 0;
+  for (const [term, amount, unit = ''] of text.matchAll(TERM)) {
+    total += Number(amount) * (UNIT_MS[unit] ?? 0);
+    consumed += term.length;
+  }
+  if (consumed === 0 || consumed < text.length || total > LONGEST_MS) {
+    throw new UserError(`${JSON.stringify(text)} is not a duration such as 500ms, 30s or 1h30m`);
+  }
+  // Removes binary noise: 1.1s is 1100, not 1100.0000000000002.
+  return Number(total.toPrecision(15));
+}
+
+/** The shortest spelling that `parseDuration` reads back, to the millisecond. */
+export function formatDuration(ms: number): string {
+  const whole = Math.max(Math.round(ms), 0);
+  if (whole === 0) return '0s';
+  if (whole < 1000) return `${whole}ms`;
+  const hours = Math.floor(whole / 36e5);
+  const minutes = Math.floor((whole % 36e5) / 6e4);
+  const seconds = (whole % 6e4) / 1e3;
+  return `${hours ? `${hours}h` : ''}${minutes ? `${minutes}m` : ''}${seconds ? `${seconds}s` : ''}`;
+}
