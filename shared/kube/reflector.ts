@@ -1,0 +1,158 @@
+import { asError, messageOf } from '../errors.ts';
+import { backoffDelay, sleep } from '../runtime/backoff.ts';
+import type { Logger } from '../telemetry/logger.ts';
+import type { KubeClient, ListOptions } from './client.ts';
+import { hasStatus, KubeError } from './errors.ts';
+import type { Kind } from './kinds.ts';
+import type { ObjectStore } from './object-store.ts';
+import { type KubeObject, keyOf } from './objects.ts';
+import { watch } from './watch.ts';
+
+interface ReflectorOptions<T> {
+  client: KubeClient;
+  kind: Kind;
+  selection: ListOptions;
+  store: ObjectStore<T>;
+  log: Logger;
+  onHealth: () => void;
+}
+
+/** A watch that lasted this long shows that the trouble before it is over. */
+const STABLE_WATCH_MS = 1000;
+
+/** A refusal lasts until someone acts on it; anything else is likely to pass by itself. */
+function retryDelay(error: unknown, failures: number): number {
+  return backoffDelay(failures, { baseMs: 100, maxMs: hasStatus(error, 403, 404) ? 30_000 : 3000 });
+}
+
+/** 410: our version is too old. 504: it is ahead of the server's, as after a restore of etcd. */
+const isVersionLost = (error: unknown) => hasStatus(error, 410, 504);
+
+/** Keeps one store equal to one namespace's objects, or the cluster's: list, watch, and start over when it must. */
+export class Reflector<T> {
+  readonly store: ObjectStore<T>;
+  synced = false;
+  problem?: Error;
+  readonly #options: ReflectorOptions<T>;
+  readonly #settled = Promise.withResolvers<void>();
+  #mustList = true;
+  #stopped = false;
+  /** Awaited by those who want a list that has not begun yet. */
+  #nextList?: PromiseWithResolvers<void>;
+  /** Ends the current watch or wait. A list is never interrupted, or frequent refreshes would let none finish. */
+  #interrupt = new AbortController();
+
+  constructor(options: ReflectorOptions<T>) {
+    this.#options = options;
+    this.store = options.store;
+  }
+
+  settled(): Promise<void> {
+    return this.#settled.promise;
+  }
+
+  async refresh(): Promise<void> {
+    if (this.#stopped) return this.#setHealth(false, this.problem);
+    this.#nextList ??= Promise.withResolvers();
+    this.#interrupt.abort();
+    return this.#nextList.promise;
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    const interrupt = () => this.#interrupt.abort();
+    signal.addEventListener('abort', interrupt);
+    this.#stopped = false;
+    let failures = 0;
+    while (!signal.aborted) {
+      this.#interrupt = new AbortController();
+      const interrupted = this.#interrupt.signal;
+      let watchBegan = Infinity;
+      let failure: unknown;
+      try {
+        if (this.#mustList || this.#nextList) await this.#list(signal);
+        watchBegan = performance.now();
+        if (!interrupted.aborted) await this.#watch(interrupted);
+      } catch (error) {
+        failure = error;
+      }
+      if (performance.now() - watchBegan > STABLE_WATCH_MS && !this.problem) failures = 0;
+      if (!interrupted.aborted) await sleep(retryDelay(failure, failures++), interrupted);
+    }
+    signal.removeEventListener('abort', interrupt);
+    this.#stopped = true;
+    this.#settled.resolve();
+    if (this.#nextList) this.#setHealth(false, this.problem);
+    this.#nextList?.resolve();
+    this.#nextList = undefined;
+  }
+
+  async #list(signal: AbortSignal): Promise<void> {
+    const { client, kind, selection } = this.#options;
+    const refresh = this.#nextList;
+    this.#nextList = undefined;
+    this.#mustList = true;
+    try {
+      const replacement = this.store.beginList();
+      let version = '';
+      for await (const page of client.pages(kind, { ...selection, signal })) {
+        for (const object of page.items) this.#take(object, () => replacement.add(object));
+        version = page.resourceVersion;
+      }
+      const wasSynced = this.synced;
+      // Listeners may ask isSynced() while they hear of the first list.
+      replacement.commit(version, () => {
+        this.synced = true;
+      });
+      this.#mustList = false;
+      this.#setHealth(true, undefined, wasSynced);
+    } catch (error) {
+      this.#setHealth(this.synced && !refresh, signal.aborted ? this.problem : asError(error));
+      throw error;
+    } finally {
+      this.#settled.resolve();
+      refresh?.resolve();
+    }
+  }
+
+  async #watch(signal: AbortSignal): Promise<void> {
+    const { client, kind, selection, log } = this.#options;
+    let opened = false;
+    try {
+      for await (const event of watch(client, kind, { ...selection, resourceVersion: this.store.version, signal })) {
+        if (event.type === 'OPENED') {
+          opened = true;
+          this.#setHealth(this.synced, undefined);
+        } else {
+          this.#take(event.object, () => this.store.observe(event.type, event.object));
+        }
+      }
+    } catch (error) {
+      if (signal.aborted) return;
+      // A resource that was not served may come back as another one, whose versions are not ours.
+      this.#mustList = isVersionLost(error) || hasStatus(error, 404);
+      const routine = isVersionLost(error) || (opened && !(error instanceof KubeError));
+      if (routine) log.debug({ error: messageOf(error) }, 'watch ended');
+      else this.#setHealth(this.synced, asError(error));
+      throw error;
+    }
+  }
+
+  /** One object that cannot be projected must not stop the others. */
+  #take(object: KubeObject, update: () => void): void {
+    try {
+      update();
+    } catch (err) {
+      this.#options.log.error({ err, object: keyOf(object.metadata) }, 'cannot cache an object');
+    }
+  }
+
+  #setHealth(synced: boolean, problem: Error | undefined, wasSynced = this.synced): void {
+    const { log, onHealth } = this.#options;
+    const [before, after] = [this.problem, problem].map((error) => error && messageOf(error));
+    this.synced = synced;
+    this.problem = problem;
+    if (after && after !== before) log.warn({ error: after }, 'cannot list or watch; retrying');
+    if (before && !after) log.info('watching again');
+    if (synced !== wasSynced || after !== before) onHealth();
+  }
+}

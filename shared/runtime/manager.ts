@@ -1,0 +1,111 @@
+import { EventEmitter } from 'node:events';
+import type { Registry } from 'prom-client';
+import { UserError } from '../errors.ts';
+import { KubeClient } from '../kube/client.ts';
+import { type Connection, loadConnection } from '../kube/credentials.ts';
+import { createLogger, type Logger } from '../telemetry/logger.ts';
+import { createRegistry } from '../telemetry/metrics.ts';
+import { VERSION } from '../version.ts';
+import { aborted } from './backoff.ts';
+import { type CommonOptions, checkLeaseTimings } from './options.ts';
+import { type Part, PartGroup } from './parts.ts';
+import { serveProbes } from './probes.ts';
+
+export { type Part, PartGroup };
+
+export interface ServiceContext {
+  log: Logger;
+  registry: Registry;
+  client: KubeClient;
+  namespace: string;
+}
+
+export interface Service {
+  component: 'hub' | 'agent';
+  options: CommonOptions;
+  build: (context: ServiceContext) => Promise<Part[]>;
+}
+
+/** Within the 30 s that Kubernetes allows by default. */
+const DRAIN_DEADLINE_MS = 25_000;
+const LINGER_MS = 500;
+
+/** The hub's id holds its namespace, so it must not change with a kubeconfig's current context. */
+export function ownNamespace(setting: string | undefined, connection: Connection): string {
+  const namespace = setting || (connection.inCluster && connection.namespace) || 'spokesync';
+  if (!/^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/.test(namespace)) {
+    throw new UserError(`invalid value ${JSON.stringify(namespace)} for --namespace: expected the name of a namespace`);
+  }
+  return namespace;
+}
+
+/**
+ * Runs a hub or an agent as the whole of this process. It rejects if the service cannot be set up. Once the parts are
+ * running, a failure is logged and sets the exit code to 1.
+ */
+export async function runService({ component, options, build }: Service): Promise<void> {
+  checkLeaseTimings(options);
+  const connection = loadConnection(options);
+  const namespace = ownNamespace(options.namespace, connection);
+  const log = createLogger(options.logLevel, component);
+  const registry = createRegistry(component);
+  const client = new KubeClient(connection, { qps: options.kubeQps, burst: options.kubeBurst, registry });
+  log.info(
+    { version: VERSION, node: process.version, server: connection.server.origin, namespace },
+    `spokesync ${component} ${VERSION}`,
+  );
+  // One signal is shared by as many requests as are in flight, which is no leak.
+  EventEmitter.defaultMaxListeners = 0;
+
+  const stopping = stopOnSignals(log);
+  let group: PartGroup | undefined;
+  const probes = await serveProbes(options.metricsListen, registry, (probe) => {
+    if (probe === 'alive') return group?.problems(probe) ?? [];
+    return stopping.aborted ? [`${component}: stopping`] : (group?.problems(probe) ?? [`${component}: starting`]);
+  });
+  log.info({ address: probes.address }, 'probes listening');
+
+  try {
+    const setUp = connection.credentials().then(() => build({ log, registry, client, namespace }));
+    const parts = await Promise.race([setUp, aborted(stopping)]);
+    if (!parts) return;
+    group = new PartGroup(parts);
+    await runParts(group, stopping, log);
+  } finally {
+    probes.close();
+    await client.close();
+    // A socket that some library has left open must not keep a stopped service alive.
+    setTimeout(() => process.exit(), LINGER_MS).unref();
+  }
+}
+
+async function runParts(group: PartGroup, stopping: AbortSignal, log: Logger): Promise<void> {
+  void Promise.race([aborted(stopping), aborted(group.failed)]).then(() => {
+    setTimeout(() => exitNow(log, 'could not stop in time'), DRAIN_DEADLINE_MS).unref();
+  });
+  // Logged when it happens, so that the cause is known even if stopping hangs.
+  group.failed.addEventListener('abort', () => log.fatal({ err: group.failed.reason }, 'stopping after a failure'));
+  try {
+    await group.run(stopping);
+    log.info('stopped');
+  } catch {
+    process.exitCode = 1;
+  }
+}
+
+function stopOnSignals(log: Logger): AbortSignal {
+  const stop = new AbortController();
+  for (const signal of ['SIGTERM', 'SIGINT']) {
+    process.on(signal, () => {
+      if (stop.signal.aborted) exitNow(log, 'second signal; exiting at once');
+      log.info({ signal }, 'stopping');
+      stop.abort();
+    });
+  }
+  return stop.signal;
+}
+
+function exitNow(log: Logger, reason: string): never {
+  log.error(reason);
+  process.exit(1);
+}

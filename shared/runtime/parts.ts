@@ -1,0 +1,79 @@
+import { setMaxListeners } from 'node:events';
+import { messageOf } from '../errors.ts';
+import { aborted } from './backoff.ts';
+
+/** Something that runs for as long as the process does. */
+export interface Part {
+  name: string;
+  /** Resolves once it has stopped, after the signal aborts. Rejecting stops every part. */
+  run(signal: AbortSignal): Promise<void>;
+  /** The next part waits for it. */
+  started?(): Promise<void>;
+  /** A problem fails /readyz. */
+  ready?(): string | undefined;
+  /** A problem fails /healthz. */
+  alive?(): string | undefined;
+}
+
+/** Starts parts in order, and stops them in reverse when told to or when one fails. */
+export class PartGroup {
+  readonly #parts: readonly Part[];
+  readonly #started = new Set<Part>();
+  readonly #failed = new AbortController();
+
+  constructor(parts: readonly Part[]) {
+    this.#parts = parts;
+  }
+
+  /** Aborts as soon as a part fails, which is before the others have stopped. */
+  get failed(): AbortSignal {
+    return this.#failed.signal;
+  }
+
+  /** Rejects with the first failure, once every part has stopped. */
+  async run(signal: AbortSignal): Promise<void> {
+    const ending = AbortSignal.any([signal, this.failed]);
+    const ended = aborted(ending);
+    const running: { stop: AbortController; stopped: Promise<void> }[] = [];
+    for (const part of this.#parts) {
+      if (ending.aborted) break;
+      const stop = new AbortController();
+      // Every request and wait of a part listens to this signal.
+      setMaxListeners(0, stop.signal);
+      running.unshift({ stop, stopped: this.#guard(part, () => part.run(stop.signal)) });
+      await Promise.race([ended, this.#guard(part, () => part.started?.())]);
+      if (!ending.aborted) this.#started.add(part);
+    }
+    await ended;
+    for (const { stop, stopped } of running) {
+      stop.abort();
+      await stopped;
+    }
+    this.failed.throwIfAborted();
+  }
+
+  /** One line for each part that has a problem. */
+  problems(probe: 'ready' | 'alive'): string[] {
+    return this.#parts.flatMap((part) => {
+      const problem = this.#problemOf(part, probe);
+      return problem ? `${part.name}: ${problem}` : [];
+    });
+  }
+
+  #problemOf(part: Part, probe: 'ready' | 'alive'): string | undefined {
+    try {
+      if (this.#started.has(part)) return part[probe]?.();
+      return probe === 'ready' ? (part.ready?.() ?? 'starting') : undefined;
+    } catch (error) {
+      return messageOf(error);
+    }
+  }
+
+  async #guard(part: Part, step: () => Promise<void> | undefined): Promise<void> {
+    try {
+      await step();
+    } catch (cause) {
+      this.#failed.abort(new Error(`${part.name} failed`, { cause }));
+    }
+  }
+}
