@@ -1,0 +1,127 @@
+# The namespaces whose bundles are served, besides the hub's own. Empty: all. With a list, the hub gets Roles in those
+# namespaces instead of a ClusterRole.
+watchNamespaces: []
+# The hub serves the bundles with this className.
+resourceClass: default
+# Only for telling apart hubs of several management clusters that share targets or a Redis.
+clusterId: ""
+# What `select` sources may copy besides Secrets and ConfigMaps. The hub is given the right to read them.
+# Example: [{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, resource: networkpolicies}]
+selectKinds: []
+
+rbac:
+  create: true
+  # False creates nothing outside namespaces. It needs watchNamespaces, and for api.auth=kubernetes somebody else must
+  # bind system:auth-delegator to the hub's service account.
+  clusterScoped: true
+  # Lets the built-in roles view, edit and admin read or write SyncBundles.
+  aggregateToDefaultRoles: true
+
+redis:
+  # An outside Redis, without its password: redis://, rediss://, redis+sentinel:// or redis+cluster://.
+  # Empty: the chart runs one.
+  url: ""
+  # Redis as the agents reach it. Default: as the hub does.
+  agentUrl: ""
+  # False for a service without ACL commands. agentUrl must then hold credentials for the agents.
+  acl: true
+  # An existing Secret with the password. Without one, the bundled Redis gets a generated password.
+  passwordSecret: { name: "", key: password }
+  tls:
+    # For the bundled Redis. For an outside one, its URL decides.
+    enabled: false
+    # An existing Secret. For the bundled Redis it has tls.crt, tls.key and ca.crt, which are generated without one.
+    # For an outside Redis it has the ca.crt to trust.
+    secretName: ""
+    # Names and addresses for the generated certificate, besides the Service's and the host in agentUrl.
+    extraHosts: []
+    # An existing Secret with tls.crt and tls.key, for an outside Redis that asks for client certificates.
+    clientSecretName: ""
+  bundled:
+    image: redis:8-alpine
+    maxmemory: 384mb
+    resources:
+      requests: { cpu: 50m, memory: 128Mi }
+      limits: { memory: 512Mi }
+    # Agents in other clusters need LoadBalancer or NodePort, or a route of your own to this Service.
+    service:
+      type: ClusterIP
+      port: 6379
+      annotations: {}
+      loadBalancerSourceRanges: []
+
+# The HTTP API and the dashboard.
+api:
+  # kubernetes: callers bring a token, and RBAC decides what they see. none: everybody sees everything.
+  auth: kubernetes
+  # An existing Secret with tls.crt and tls.key, to serve HTTPS.
+  tlsSecretName: ""
+  service:
+    type: ClusterIP
+    port: 8080
+    annotations: {}
+    loadBalancerSourceRanges: []
+ingress:
+  enabled: false
+  className: ""
+  host: ""
+  tlsSecretName: ""
+  annotations: {}
+
+# Closes every other port. Each list holds NetworkPolicy peers; an empty one admits everybody.
+networkPolicy:
+  enabled: false
+  apiFrom: []
+  metricsFrom: []
+  agentsFrom: []
+
+image:
+  # Where you pushed the image that the Dockerfile builds.
+  repository: spokesync
+  # Default: the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# One leads, and the others stand by.
+replicas: 2
+resources:
+  requests: { cpu: 100m, memory: 256Mi }
+  limits: { memory: 1Gi }
+podDisruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+# Default: spread over nodes and zones where there is room.
+topologySpreadConstraints: []
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+podAnnotations: {}
+podLabels: {}
+# On OpenShift, set the three ids to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 1000
+  runAsGroup: 1000
+  fsGroup: 1000
+  seccompProfile: { type: RuntimeDefault }
+
+serviceAccount:
+  create: true
+  # Default: the Deployment's name.
+  name: ""
+  annotations: {}
+
+logLevel: info
+# Any other flag, such as --sync-period=30s.
+extraArgs: []
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+
+# Needs the Prometheus operator.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
