@@ -1,0 +1,54 @@
+import type { Command } from 'commander';
+import { type ClusterReport, clusterDetail, clusterTable } from '../output/clusters.ts';
+import { withCauses } from '../status/causes.ts';
+import { clusterName, clusterSource, examples, type SourceOptions, withSourceFlags } from '../status/flags.ts';
+import { type ShowOptions, show, withShowFlags } from '../status/show.ts';
+
+interface Options extends SourceOptions, ShowOptions {
+  allNamespaces?: boolean;
+  clusterName?: string;
+}
+
+function clusters(argument: string | undefined, options: Options): Promise<void> {
+  const source = clusterSource(options);
+  const name = argument ?? options.clusterName;
+  const wanted = ({ state }: { state: string }) => !options.state || state === options.state;
+  if (name === undefined) {
+    const none = options.state
+      ? `No ${options.state} clusters.`
+      : 'No clusters found; `spokesync join NAME` registers one.';
+    return show(source, options, {
+      read: async () => ({ items: (await source.clusters()).filter(wanted) }),
+      describe: ({ items }, wide) => (items.length > 0 ? clusterTable(items, wide) : [none]),
+      states: ({ items }) => items.map(({ state }) => state),
+    });
+  }
+  return show<ClusterReport>(source, options, {
+    async read() {
+      const cluster = await source.cluster(name);
+      const bundles = await withCauses(cluster.bundles.filter(wanted), (bundle) => source.placement(bundle, name));
+      return { ...cluster, bundles };
+    },
+    describe: clusterDetail,
+    states: ({ state }) => [state],
+  });
+}
+
+export function register(program: Command): void {
+  const command = program
+    .command('clusters')
+    .description('show the clusters, and for one cluster, what is wrong on it')
+    .argument('[name]', 'a cluster', clusterName)
+    .option('--cluster-name <name>', 'the same as the argument', clusterName)
+    .option('-A, --all-namespaces', 'without --hub-url: the clusters of every hub');
+  withSourceFlags(withShowFlags(command))
+    .addHelpText(
+      'after',
+      examples(
+        'spokesync clusters --state Unknown',
+        'spokesync clusters edge-1 --hub-url https://hub.example.com',
+        'spokesync clusters -o wide --watch',
+      ),
+    )
+    .action(clusters);
+}

@@ -1,0 +1,115 @@
+import { urgentFirst } from '../../shared/api/states.ts';
+import type { BundleView } from '../../shared/api/views.ts';
+import { ago, approveCommand, describeCounts } from '../../shared/api/wording.ts';
+import { describeObject, keyOf } from '../../shared/kube/objects.ts';
+import type { HistoryEntry, RolloutProgress } from '../../shared/resources/sync-bundle.ts';
+import type { ListedBundle, Placement } from '../status/source.ts';
+import { align, fields, section, stateCell, table } from './table.ts';
+import { plain } from './text.ts';
+
+/** Longer lists are cut, except with `-o wide`. */
+const MAX_ROWS = 20;
+
+export function shortened<Row>(rows: Row[], wide: boolean, lines: (rows: Row[]) => string[]): string[] {
+  if (rows.length === 0) return [];
+  if (wide || rows.length <= MAX_ROWS) return lines(rows);
+  return [...lines(rows.slice(0, MAX_ROWS)), `... and ${rows.length - MAX_ROWS} more; -o wide shows all`];
+}
+
+/** A row with a placement is about that one cluster. */
+export function bundleTable(bundles: ListedBundle[], withNamespace: boolean, wide: boolean): string[] {
+  const subject = (bundle: ListedBundle) => bundle.placement ?? bundle;
+  return table<ListedBundle>(
+    [
+      withNamespace && { title: 'NAMESPACE', cell: (bundle) => bundle.namespace },
+      { title: 'NAME', cell: (bundle) => bundle.name },
+      { title: 'STATE', cell: (bundle) => stateCell(subject(bundle).state) },
+      { title: 'READY', cell: ({ clusters }) => `${clusters.ready}/${clusters.selected}` },
+      { title: 'PROGRESSING', wide: true, cell: ({ clusters }) => clusters.progressing },
+      { title: 'FAILED', wide: true, cell: ({ clusters }) => clusters.failed },
+      { title: 'UNKNOWN', wide: true, cell: ({ clusters }) => clusters.unknown },
+      { title: 'STAGE', wide: true, cell: ({ rollout }) => rollout?.stage ?? '-' },
+      { title: 'REVISION', cell: (bundle) => subject(bundle).revision || '-' },
+      { title: 'MESSAGE', cell: (bundle) => subject(bundle).message },
+    ],
+    bundles,
+    wide,
+  );
+}
+
+function stageTable({ stages }: RolloutProgress): string[] {
+  return table<RolloutProgress['stages'][number]>(
+    [
+      { title: 'STAGE', cell: (stage) => stage.name },
+      { title: 'STATE', cell: (stage) => stage.state },
+      { title: 'UPDATED', cell: (stage) => `${stage.updated}/${stage.clusters}` },
+      { title: 'READY', cell: (stage) => `${stage.ready}/${stage.clusters}` },
+    ],
+    stages,
+  );
+}
+
+/** The objects that are not Ready, or with `all` every one. */
+export function objectLines({ objects = [] }: Pick<Placement, 'objects'>, all: boolean, wide: boolean): string[] {
+  const shown = urgentFirst(objects.filter(({ state }) => all || state !== 'Ready'));
+  return shortened(shown, wide, (rows) =>
+    align(rows.map((object) => [describeObject(object), stateCell(object.state), object.message])),
+  );
+}
+
+export type BundleReport = BundleView & { placements: Placement[] };
+
+/** With `allObjects`, Ready objects and feedback are listed too. */
+export function bundleDetail(bundle: BundleReport, allObjects: boolean, wide: boolean): string[] {
+  const { rollout, pendingApproval: pending } = bundle;
+  const placements = urgentFirst(bundle.placements);
+  const clusterTable = (rows: Placement[]) =>
+    table<Placement>(
+      [
+        { title: 'CLUSTER', cell: (placement) => placement.cluster },
+        { title: 'STATE', cell: (placement) => stateCell(placement.state) },
+        { title: 'REVISION', cell: (placement) => placement.revision || '-' },
+        { title: 'MESSAGE', cell: (placement) => placement.message },
+      ],
+      rows,
+    );
+  const feedback = (placement: Placement) =>
+    align(Object.entries(placement.feedback ?? {}).map(([name, value]) => [name, JSON.stringify(value)]));
+  return [
+    ...fields({
+      Bundle: keyOf(bundle),
+      State: stateCell(bundle.state),
+      Message: bundle.message,
+      Revision: bundle.revision,
+      Clusters: describeCounts(bundle.clusters),
+    }),
+    ...(pending
+      ? section('Awaiting approval', [
+          plain(pending.summary),
+          plain(`To allow it: ${approveCommand(bundle, pending.id)}`),
+        ])
+      : []),
+    ...(rollout
+      ? section(`Rollout: ${rollout.phase}`, [plain(rollout.message), ...stageTable(rollout)].filter(Boolean))
+      : []),
+    ...section('Clusters', shortened(placements, wide, clusterTable)),
+    ...placements.flatMap((placement) => [
+      ...section(`Objects on ${placement.cluster}`, objectLines(placement, allObjects, wide)),
+      ...section(`Feedback from ${placement.cluster}`, feedback(placement)),
+    ]),
+  ];
+}
+
+export function historyTable(history: HistoryEntry[], inForce: string): string[] {
+  const current = history.find(({ revision }) => revision === inForce);
+  return table<HistoryEntry>(
+    [
+      { title: 'REVISION', cell: (entry) => entry.revision },
+      { title: 'TIME', cell: (entry) => entry.time },
+      { title: 'AGE', cell: (entry) => ago(entry.time) },
+      { title: 'OUTCOME', cell: (entry) => entry.outcome },
+      { title: 'IN FORCE', cell: (entry) => (entry === current ? 'yes' : '') },
+    ],
+    history,
+  );
+}

@@ -1,0 +1,46 @@
+import type { BundleItem, ClusterDetail, ClusterItem, Page, Summary } from '../../shared/api/answers.ts';
+import { allPages, paths, withQuery } from '../../shared/api/paths.ts';
+import type { BundleView, PlacementDetail, PlacementView } from '../../shared/api/views.ts';
+import { keyOf } from '../../shared/kube/objects.ts';
+import { type HubApi, HubError } from '../hub-api.ts';
+import type { StatusSource } from './source.ts';
+
+export function hubSource(api: HubApi, namespace: string | undefined): StatusSource {
+  const caveats = new Set<string>();
+  const list = <Item>(path: string, query = {}) => allPages((page) => api.get<Page<Item>>(page), path, query);
+  const cluster = (name: string) => api.get<ClusterDetail>(paths.cluster(name));
+
+  return {
+    namespace,
+    caveats,
+    cluster,
+    clusters: () => list<ClusterItem>(paths.clusters),
+    bundle: (bundle) => api.get<BundleView>(paths.bundle(bundle)),
+    placements: (bundle) => list<PlacementView>(paths.placements(bundle)),
+
+    async bundles(filter) {
+      const bundles = await list<BundleItem>(paths.bundles, filter);
+      if (!filter.namespace) {
+        const { degraded } = await api.get<Summary>(paths.summary);
+        for (const lost of degraded) caveats.add(`the hub cannot read namespace ${lost.namespace}: ${lost.reason}`);
+      }
+      if (!filter.cluster) return bundles;
+      const { name, bundles: held } = await cluster(filter.cluster);
+      const placements = new Map(
+        held.map((on) => [keyOf(on), { cluster: name, state: on.state, message: on.message, revision: on.revision }]),
+      );
+      return bundles.map((bundle) => ({ ...bundle, placement: placements.get(keyOf(bundle)) }));
+    },
+
+    async observe(bundle, state, withinMs) {
+      const query = { wait: state, timeout: `${Math.ceil(withinMs)}ms` };
+      return { bundle: await api.get<BundleView>(withQuery(paths.bundle(bundle), query)), mayLag: false };
+    },
+
+    placement: (bundle, name) =>
+      api.get<PlacementDetail>(paths.placement(bundle, name)).catch((error: unknown) => {
+        if (error instanceof HubError && error.status === 404) return undefined;
+        throw error;
+      }),
+  };
+}

@@ -1,0 +1,129 @@
+import { hash } from 'node:crypto';
+import { LRUCache } from 'lru-cache';
+import pLimit from 'p-limit';
+import { messageOf } from '../../shared/errors.ts';
+import type { KubeClient } from '../../shared/kube/client.ts';
+import { KINDS, type Kind } from '../../shared/kube/kinds.ts';
+import { GROUP } from '../../shared/resources/names.ts';
+import type { Logger } from '../../shared/telemetry/logger.ts';
+import { type Scope, scopeOf, WHOLE_FLEET } from '../status/view-entries.ts';
+import { HttpProblem } from './problems.ts';
+
+export interface Caller {
+  readonly name: string;
+  /** Whether RBAC lets it do this to SyncBundles. */
+  may(verb: 'get' | 'list' | 'update', namespace?: string, name?: string): Promise<boolean>;
+  /** The namespaces whose bundles it may list. */
+  scope(): Promise<Scope>;
+}
+
+/** Takes the Authorization header; throws a problem for a caller that is not let in. */
+export type Authenticate = (authorization: string | undefined) => Promise<Caller>;
+
+const ANYONE: Caller = { name: 'anonymous', may: async () => true, scope: async () => WHOLE_FLEET };
+export const admitAnyone: Authenticate = async () => ANYONE;
+
+/** A revoked token or right stops working within this time. */
+export const ACCESS_TTL_MS = 10_000;
+const REVIEW_TIMEOUT_MS = 10_000;
+
+interface User {
+  username: string;
+  uid?: string;
+  groups?: string[];
+  extra?: Record<string, string[]>;
+}
+
+export interface AccessOptions {
+  client: Pick<KubeClient, 'request'>;
+  log: Logger;
+  /** Whoever may list bundles here sees every cluster. */
+  hubNamespace: string;
+  /** The namespaces worth asking about: the same array until they change. */
+  namespaces: () => readonly string[];
+}
+
+type Review = <Status>(kind: Kind, spec: object) => Promise<Status>;
+
+/** It lives as long as its token stays cached, and its answers with it. */
+class ReviewedCaller implements Caller {
+  readonly name: string;
+  readonly #user: User;
+  readonly #review: Review;
+  readonly #options: AccessOptions;
+  readonly #answers = new Map<string, Promise<boolean>>();
+  readonly #fewAtOnce = pLimit(8);
+  #latest: { namespaces: readonly string[]; scope: Scope } | undefined;
+
+  constructor(user: User, review: Review, options: AccessOptions) {
+    this.name = user.username;
+    this.#user = user;
+    this.#review = review;
+    this.#options = options;
+  }
+
+  may(verb: string, namespace?: string, name?: string): Promise<boolean> {
+    const question = `${verb} ${namespace ?? ''}/${name ?? ''}`;
+    let answer = this.#answers.get(question);
+    if (!answer) {
+      const { username, ...identity } = this.#user;
+      const resourceAttributes = { group: GROUP, resource: KINDS.syncBundle.plural, verb, namespace, name };
+      const spec = { ...identity, user: username, resourceAttributes };
+      answer = this.#fewAtOnce(() => this.#review<{ allowed?: boolean }>(KINDS.subjectAccessReview, spec)).then(
+        (status) => status.allowed === true,
+      );
+      answer.catch(() => this.#answers.delete(question));
+      this.#answers.set(question, answer);
+    }
+    return answer;
+  }
+
+  async scope(): Promise<Scope> {
+    if (await this.may('list')) return WHOLE_FLEET;
+    const namespaces = this.#options.namespaces();
+    if (this.#latest?.namespaces === namespaces) return this.#latest.scope;
+    const [allClusters, ...allowed] = await Promise.all([
+      this.may('list', this.#options.hubNamespace),
+      ...namespaces.map((namespace) => this.may('list', namespace)),
+    ]);
+    const visible = namespaces.filter((_, index) => allowed[index]);
+    this.#latest = { namespaces, scope: scopeOf(visible, allClusters) };
+    return this.#latest.scope;
+  }
+}
+
+/** Bearer tokens by TokenReview and rights by SubjectAccessReview. A review that fails lets nobody in. */
+export function admitByKubernetes(options: AccessOptions): Authenticate {
+  const review: Review = async <Status>({ apiVersion, kind, plural }: Kind, spec: object) => {
+    try {
+      const request = { body: { apiVersion, kind, spec }, signal: AbortSignal.timeout(REVIEW_TIMEOUT_MS) };
+      return (await options.client.request<{ status: Status }>('POST', `/apis/${apiVersion}/${plural}`, request))
+        .status;
+    } catch (error) {
+      options.log.warn({ review: kind, error: messageOf(error) }, 'cannot check an API caller');
+      throw new HttpProblem(503, `the hub cannot check who you are: its ${kind} failed; the hub's log has the cause`);
+    }
+  };
+  const callers = new LRUCache<string, Promise<Caller | undefined>>({ max: 4096, ttl: ACCESS_TTL_MS });
+  const identify = async (token: string) => {
+    const { authenticated, user } = await review<{ authenticated?: boolean; user?: User }>(KINDS.tokenReview, {
+      token,
+    });
+    return authenticated && user ? new ReviewedCaller(user, review, options) : undefined;
+  };
+
+  return async (authorization) => {
+    const token = /^Bearer +(\S+) *$/i.exec(authorization ?? '')?.[1];
+    if (!token) throw new HttpProblem(401, 'send a Kubernetes token as "Authorization: Bearer TOKEN"');
+    const id = hash('sha256', token, 'base64');
+    let pending = callers.get(id);
+    if (!pending) {
+      pending = identify(token);
+      pending.catch(() => callers.delete(id));
+      callers.set(id, pending);
+    }
+    const caller = await pending;
+    if (!caller) throw new HttpProblem(401, 'the token is not valid, or has expired');
+    return caller;
+  };
+}

@@ -1,0 +1,114 @@
+import type * as z from 'zod';
+import { bundleItem, pageOf } from '../../shared/api/answers.ts';
+import {
+  type BundleView,
+  bundleView,
+  type PlacementView,
+  placementDetail,
+  placementView,
+} from '../../shared/api/views.ts';
+import { parseDuration } from '../../shared/duration.ts';
+import { keyOf } from '../../shared/kube/objects.ts';
+import { objectName } from '../../shared/resources/fields.ts';
+import type { Caller } from './access.ts';
+import { type App, forbidden, type RouteContext, requestedScope, requireReadable } from './context.ts';
+import { awaitState } from './long-poll.ts';
+import { bundleParams, fleetFilters, listQuery, noQuery, waitQuery } from './parameters.ts';
+import { HttpProblem } from './problems.ts';
+import { answers, PageSender, sendJson } from './responses.ts';
+
+type Named = z.infer<typeof bundleParams>;
+
+export function bundleRoutes(app: App, context: RouteContext): void {
+  const { view, backend } = context;
+
+  async function requireAccess(caller: Caller, { namespace, name }: Named): Promise<void> {
+    const allowed = (await caller.may('list', namespace)) || (await caller.may('get', namespace, name));
+    if (!allowed) throw forbidden(caller, 'get', namespace);
+    requireReadable(backend, namespace);
+  }
+
+  function existing(named: Named, bundle = view.bundle(keyOf(named))): BundleView {
+    if (!bundle) throw new HttpProblem(404, `this hub serves no bundle ${keyOf(named)}`);
+    return bundle;
+  }
+
+  const bundlePages = new PageSender<BundleView>(keyOf, ({ history: _history, ...item }) => item);
+  app.get(
+    '/bundles',
+    {
+      schema: {
+        operationId: 'listBundles',
+        querystring: listQuery.extend(fleetFilters),
+        response: answers('Bundles, by namespace and name.', pageOf(bundleItem)),
+      },
+    },
+    async ({ caller, query }, reply) => {
+      const { continue: after, state, namespace, cluster } = query;
+      const scope = await requestedScope(caller, namespace);
+      if (namespace) requireReadable(backend, namespace);
+      bundlePages.send(reply, query.limit, (limit) => view.bundles(scope, { after, limit, state, cluster }));
+    },
+  );
+
+  app.get(
+    '/bundles/:namespace/:name',
+    {
+      schema: {
+        operationId: 'getBundle',
+        params: bundleParams,
+        querystring: waitQuery,
+        response: answers('One bundle, with its history.', bundleView),
+      },
+    },
+    async ({ caller, params, query, headers }, reply) => {
+      await requireAccess(caller, params);
+      if (!query.wait) return sendJson(reply, existing(params));
+      const hungUp = new AbortController();
+      reply.raw.once('close', () => hungUp.abort());
+      const timeoutMs = parseDuration(query.timeout ?? '60s');
+      const bundle = await awaitState(context, params, { state: query.wait, timeoutMs, signal: hungUp.signal });
+      // The wait can outlast the token or the right.
+      await requireAccess(await context.authenticate(headers.authorization), params);
+      sendJson(reply, existing(params, bundle));
+    },
+  );
+
+  const placementPages = new PageSender<PlacementView>((placement) => placement.cluster);
+  app.get(
+    '/bundles/:namespace/:name/clusters',
+    {
+      schema: {
+        operationId: 'listPlacements',
+        params: bundleParams,
+        querystring: listQuery,
+        response: answers('How the bundle stands on each of its clusters, by name.', pageOf(placementView)),
+      },
+    },
+    async ({ caller, params, query }, reply) => {
+      await requireAccess(caller, params);
+      const key = keyOf(existing(params));
+      const { continue: after, state } = query;
+      placementPages.send(reply, query.limit, (limit) => view.placements(key, { after, limit, state }));
+    },
+  );
+
+  app.get(
+    '/bundles/:namespace/:name/clusters/:cluster',
+    {
+      schema: {
+        operationId: 'getPlacement',
+        params: bundleParams.extend({ cluster: objectName }),
+        querystring: noQuery,
+        response: answers("The bundle's objects and feedback on one cluster.", placementDetail),
+      },
+    },
+    async ({ caller, params }, reply) => {
+      await requireAccess(caller, params);
+      const key = keyOf(existing(params));
+      const detail = await backend.detail(key, params.cluster);
+      if (!detail) throw new HttpProblem(404, `bundle ${key} is not placed on cluster ${params.cluster}`);
+      sendJson(reply, detail);
+    },
+  );
+}

@@ -1,0 +1,63 @@
+import type {
+  FastifyBaseLogger,
+  FastifyInstance,
+  RawReplyDefaultExpression,
+  RawRequestDefaultExpression,
+  RawServerDefault,
+} from 'fastify';
+import type { ZodTypeProvider } from 'fastify-type-provider-zod';
+import type { Registry } from 'prom-client';
+import type { KubeClient } from '../../shared/kube/client.ts';
+import type { FleetView } from '../status/fleet-view.ts';
+import { type Scope, scopeOf } from '../status/view-entries.ts';
+import type { Authenticate, Caller } from './access.ts';
+import type { ApiBackend } from './backend.ts';
+import { HttpProblem } from './problems.ts';
+
+declare module 'fastify' {
+  interface FastifyRequest {
+    /** Set on every route under /api, before the body is read. */
+    caller: Caller;
+  }
+}
+
+export type App = FastifyInstance<
+  RawServerDefault,
+  RawRequestDefaultExpression,
+  RawReplyDefaultExpression,
+  FastifyBaseLogger,
+  ZodTypeProvider
+>;
+
+/** What the routes work with. */
+export interface RouteContext {
+  view: FleetView;
+  backend: ApiBackend;
+  client: Pick<KubeClient, 'find' | 'request'>;
+  registry: Registry;
+  authenticate: Authenticate;
+  /** Aborted when the server stops, which ends long polls and streams. */
+  stopping: AbortSignal;
+}
+
+export function requireReady(backend: ApiBackend): void {
+  const reason = backend.notReady();
+  if (reason !== undefined) throw new HttpProblem(503, `the hub is not ready yet: ${reason}`);
+}
+
+/** In a namespace that the hub cannot read, a missing bundle proves nothing. */
+export function requireReadable(backend: ApiBackend, namespace: string): void {
+  const reason = backend.degradedNamespaces().get(namespace);
+  if (reason !== undefined) throw new HttpProblem(503, `the hub cannot read namespace ${namespace}: ${reason}`);
+}
+
+export function forbidden(caller: Caller, verb: string, namespace: string): HttpProblem {
+  return new HttpProblem(403, `${caller.name} may not ${verb} syncbundles in namespace ${namespace}`);
+}
+
+/** All that the caller may see, or the one namespace that it asked for. */
+export async function requestedScope(caller: Caller, namespace: string | undefined): Promise<Scope> {
+  if (namespace === undefined) return caller.scope();
+  if (!(await caller.may('list', namespace))) throw forbidden(caller, 'list', namespace);
+  return scopeOf([namespace], false);
+}

@@ -1,0 +1,58 @@
+import type { BundleView } from '../../shared/api/views.ts';
+import { KINDS } from '../../shared/kube/kinds.ts';
+import { keyOf } from '../../shared/kube/objects.ts';
+import type { State } from '../../shared/resources/names.ts';
+import { sleep } from '../../shared/runtime/backoff.ts';
+import type { RouteContext } from './context.ts';
+import { HttpProblem } from './problems.ts';
+
+/** The hub can catch up with an edit that changes nothing in the view, and then no change announces it. */
+const RECHECK_MS = 500;
+
+interface Wait {
+  state: State;
+  timeoutMs: number;
+  signal: AbortSignal;
+}
+
+/** The bundle once it is in `state`, or as it stands when the time is up; undefined if there is no such bundle. */
+export async function awaitState(
+  { view, backend, client, stopping }: RouteContext,
+  named: { namespace: string; name: string },
+  { state, timeoutMs, signal }: Wait,
+): Promise<BundleView | undefined> {
+  const key = keyOf(named);
+  const deadline = performance.now() + timeoutMs;
+  let wake = new AbortController();
+  const wakeUp = () => wake.abort();
+  const unsubscribe = view.onChange((change) => {
+    if (change.type === 'bundle' && keyOf(change) === key) wakeUp();
+  });
+  for (const source of [signal, stopping]) source.addEventListener('abort', wakeUp);
+  try {
+    while (!stopping.aborted) {
+      wake = new AbortController();
+      const seen = view.bundle(key);
+      // A bundle that was created a moment ago is worth waiting for; a mistyped name is not.
+      if (!seen && !(await client.find(KINDS.syncBundle, named, { metadataOnly: true }).catch(() => undefined))) {
+        return view.bundle(key);
+      }
+      const current = seen?.state === state && (await backend.isCurrent(key).catch(() => false));
+      const bundle = view.bundle(key);
+      if (current && bundle === seen) return bundle;
+      const left = deadline - performance.now();
+      if (left <= 0 || signal.aborted) return bundle?.state === state ? unconfirmed(bundle) : bundle;
+      await sleep(!bundle || bundle.state === state ? Math.min(left, RECHECK_MS) : left, wake.signal);
+    }
+    throw new HttpProblem(503, 'this hub replica is stopping; ask again');
+  } finally {
+    unsubscribe();
+    stopping.removeEventListener('abort', wakeUp);
+  }
+}
+
+/** An answer that times out must not carry the wanted state of an earlier generation. */
+function unconfirmed(bundle: BundleView): BundleView {
+  const state = bundle.state === 'Progressing' ? 'Pending' : 'Progressing';
+  return { ...bundle, state, message: 'the hub has not yet confirmed the latest generation and sources' };
+}

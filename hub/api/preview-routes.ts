@@ -1,0 +1,86 @@
+import * as z from 'zod';
+import { previewResult } from '../../shared/api/views.ts';
+import { UserError } from '../../shared/errors.ts';
+import { parseJson } from '../../shared/json.ts';
+import { isRecord } from '../../shared/kube/objects.ts';
+import { dnsLabel, objectName } from '../../shared/resources/fields.ts';
+import { API_VERSION } from '../../shared/resources/names.ts';
+import { syncBundleSpec } from '../../shared/resources/sync-bundle.ts';
+import { type App, forbidden, type RouteContext, requireReadable } from './context.ts';
+import { noQuery } from './parameters.ts';
+import { badRequest, HttpProblem, refusalsOf } from './problems.ts';
+import { answers, sendJson } from './responses.ts';
+import { brokenRules } from './spec-rules.ts';
+
+const MAX_BODY_BYTES = 32 << 20;
+const MAX_RUNNING = 8;
+
+const unsavedBundle = z.object({
+  apiVersion: z.literal(API_VERSION).default(API_VERSION),
+  kind: z.literal('SyncBundle').default('SyncBundle'),
+  metadata: z.object({ namespace: dnsLabel, name: objectName }),
+  spec: syncBundleSpec,
+});
+
+const withFiles = z.strictObject({
+  bundle: unsavedBundle,
+  files: z
+    .array(z.strictObject({ name: z.string().min(1).max(1024), content: z.base64() }))
+    .default([])
+    .describe("Unsaved manifest streams, read after the bundle's own sources."),
+});
+
+const previewBody = z.union([withFiles, unsavedBundle]);
+
+/** Picks the form first: a union would only say that the body fits neither. */
+function validateBody(body: unknown) {
+  const wrapped = isRecord(body) && ('bundle' in body || 'files' in body);
+  const { data, error } = (wrapped ? withFiles : unsavedBundle).safeParse(body);
+  if (error) return { error: badRequest(refusalsOf(error)) };
+  const refusals = 'bundle' in data ? brokenRules(data.bundle.spec, 'bundle.spec') : brokenRules(data.spec, 'spec');
+  return refusals.length > 0 ? { error: badRequest(refusals) } : { value: data };
+}
+
+export function previewRoutes(app: App, { backend }: RouteContext): void {
+  // JSON alone: a page of another site cannot send it without asking first.
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser('application/json', { parseAs: 'string' }, (_request, text, done) => {
+    try {
+      done(null, parseJson(text as string));
+    } catch {
+      done(badRequest([{ parameter: 'body', detail: 'is not valid JSON' }]));
+    }
+  });
+
+  let running = 0;
+  app.post(
+    '/preview',
+    {
+      bodyLimit: MAX_BODY_BYTES,
+      schema: {
+        operationId: 'previewBundle',
+        querystring: noQuery,
+        body: previewBody,
+        response: answers('What the bundle would change on each cluster. Nothing is stored.', previewResult),
+      },
+      validatorCompiler: (route) => (route.httpPart === 'body' ? validateBody : app.validatorCompiler!(route)),
+      onRequest: async (_request, reply) => {
+        if (running >= MAX_RUNNING) throw new HttpProblem(429, `${MAX_RUNNING} previews are running; ask again`);
+        running++;
+        reply.raw.once('close', () => running--);
+      },
+    },
+    async ({ caller, body }, reply) => {
+      const { bundle, files } = 'bundle' in body ? body : { bundle: body, files: [] };
+      const { namespace, name } = bundle.metadata;
+      if (!(await caller.may('update', namespace, name))) throw forbidden(caller, 'update', namespace);
+      requireReadable(backend, namespace);
+      const decoded = files.map((file) => ({ name: file.name, content: Buffer.from(file.content, 'base64') }));
+      try {
+        sendJson(reply, await backend.preview({ bundle, files: decoded }));
+      } catch (error) {
+        throw error instanceof UserError ? new HttpProblem(422, error.message) : error;
+      }
+    },
+  );
+}

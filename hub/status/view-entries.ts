@@ -1,0 +1,84 @@
+import type { BundleView, ClusterFacts, PlacementView } from '../../shared/api/views.ts';
+import { splitKey } from '../../shared/kube/objects.ts';
+import type { State } from '../../shared/resources/names.ts';
+
+/** What one caller may see. */
+export interface Scope {
+  /** Equal scopes have equal ids. */
+  readonly id: string;
+  /** Undefined: every namespace. Ordered as their bundles' keys are. */
+  readonly namespaces: ReadonlySet<string> | undefined;
+  /** Otherwise only the clusters that hold a visible bundle. */
+  readonly allClusters: boolean;
+}
+
+export const WHOLE_FLEET: Scope = { id: '*', namespaces: undefined, allClusters: true };
+
+export function scopeOf(namespaces: readonly string[], allClusters: boolean): Scope {
+  const sorted = namespaces.toSorted((a, b) => (`${a}/` < `${b}/` ? -1 : 1));
+  return { id: `${allClusters}:${sorted.join()}`, namespaces: new Set(sorted), allClusters };
+}
+
+export function sees(scope: Scope, namespace: string): boolean {
+  return scope.namespaces?.has(namespace) ?? true;
+}
+
+/** A placement without its cluster. It is never changed, so clusters that stand alike share one. */
+export type Cell = Readonly<Omit<PlacementView, 'cluster'>>;
+
+export function sameCell(a: Cell | undefined, b: Cell): a is Cell {
+  return a !== undefined && a.state === b.state && a.revision === b.revision && a.message === b.message;
+}
+
+/** It exists from the first setter that names it, and is shown once it has a view. */
+export class BundleEntry {
+  readonly key: string;
+  readonly namespace: string;
+  readonly name: string;
+  readonly cells = new Map<string, Cell>();
+  view: BundleView | undefined;
+  readonly #latestCells: Partial<Record<State, Cell>> = {};
+  /** Sorted when first read, so that setters never sort. */
+  #orders: Partial<Record<State | 'all', string[]>> = {};
+
+  constructor(key: string) {
+    this.key = key;
+    ({ namespace: this.namespace, name: this.name } = splitKey(key));
+  }
+
+  place(cluster: string, placement: Cell): Cell {
+    const { state, message, revision } = placement;
+    const latest = this.#latestCells[state];
+    const cell = sameCell(latest, placement) ? latest : { state, message, revision };
+    const before = this.cells.get(cluster);
+    if (before?.state !== state) {
+      this.#orders[state] = undefined;
+      this.#orders[before?.state ?? 'all'] = undefined;
+    }
+    this.#latestCells[state] = cell;
+    this.cells.set(cluster, cell);
+    return cell;
+  }
+
+  unplace(cluster: string): void {
+    this.#orders = {};
+    this.cells.delete(cluster);
+  }
+
+  clusters(state?: State): readonly string[] {
+    const all = (this.#orders.all ??= [...this.cells.keys()].sort());
+    return state ? (this.#orders[state] ??= all.filter((name) => this.cells.get(name)?.state === state)) : all;
+  }
+}
+
+/** It exists from the first setter that names it, and is shown once it has facts. */
+export interface ClusterEntry {
+  facts: ClusterFacts | undefined;
+  readonly cells: Map<BundleEntry, Cell>;
+}
+
+export function* visibleCells(cluster: ClusterEntry | undefined, scope: Scope): Generator<[BundleEntry, Cell]> {
+  for (const pair of cluster?.cells ?? []) {
+    if (pair[0].view && sees(scope, pair[0].namespace)) yield pair;
+  }
+}
