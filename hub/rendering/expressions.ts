@@ -1,0 +1,81 @@
+import { type Fields, isMapping, setField } from '../../shared/manifests/fields.ts';
+import { MAX_OBJECT_BYTES, ManifestError, OBJECT_TOO_LARGE } from '../../shared/manifests/limits.ts';
+
+export type Part = string | { expression: string };
+
+/** Finds the brace that closes an expression, past those of CEL's own maps and strings. */
+function endOfExpression(text: string, start: number): number {
+  let depth = 0;
+  for (let at = start; at < text.length; at++) {
+    const char = text.charAt(at);
+    if (char === '{') depth++;
+    else if (char === '}' && depth-- === 0) return at;
+    else if (char === '"' || char === "'") {
+      const quote = text.startsWith(char.repeat(3), at) ? char.repeat(3) : char;
+      const isRaw = /r/i.test(text.charAt(at - 1));
+      for (at += quote.length; at < text.length && !text.startsWith(quote, at); at++) {
+        if (text[at] === '\\' && !isRaw) at++;
+      }
+      at += quote.length - 1;
+    }
+  }
+  throw new ManifestError('a "${" is never closed; write "$${" for a literal one');
+}
+
+export function splitExpressions(text: string): Part[] {
+  const parts: Part[] = [];
+  let from = 0;
+  for (let at = text.indexOf('${'); at >= 0; at = text.indexOf('${', from)) {
+    if (at > from && text[at - 1] === '$') {
+      parts.push(`${text.slice(from, at)}{`);
+      from = at + 2;
+      continue;
+    }
+    const end = endOfExpression(text, at + 2);
+    if (at > from) parts.push(text.slice(from, at));
+    parts.push({ expression: text.slice(at + 2, end).trim() });
+    from = end + 1;
+  }
+  if (from < text.length) parts.push(text.slice(from));
+  return parts;
+}
+
+/** Copies a JSON value, replacing each string value that has a `${` in it. Keys are left alone. */
+export function mapTemplatedStrings(
+  value: unknown,
+  replace: (parts: Part[], path: string) => unknown,
+  path = '',
+): unknown {
+  if (typeof value === 'string') {
+    if (!value.includes('${')) return value;
+    try {
+      return replace(splitExpressions(value), path);
+    } catch (error) {
+      throw error instanceof ManifestError ? new ManifestError(`${path}: ${error.message}`) : error;
+    }
+  }
+  if (Array.isArray(value)) return value.map((item, index) => mapTemplatedStrings(item, replace, `${path}[${index}]`));
+  if (!isMapping(value)) return value;
+  const result: Fields = {};
+  for (const [key, field] of Object.entries(value)) {
+    setField(result, key, mapTemplatedStrings(field, replace, path ? `${path}.${key}` : key));
+  }
+  return result;
+}
+
+/** Puts values in place of expressions. What they yield is data: it is never searched for expressions in its turn. */
+export function substitute(object: unknown, values: ReadonlyMap<string, unknown>): unknown {
+  let size = 0;
+  const textOf = (part: Part) => {
+    const value = typeof part === 'string' ? part : values.get(part.expression);
+    if (value === null) throw new ManifestError('an expression within a longer string gives null');
+    const text = typeof value === 'string' ? value : JSON.stringify(value);
+    size += text.length;
+    if (size > MAX_OBJECT_BYTES) throw new ManifestError(OBJECT_TOO_LARGE);
+    return text;
+  };
+  return mapTemplatedStrings(object, (parts) => {
+    const [only] = parts;
+    return parts.length === 1 && typeof only === 'object' ? values.get(only.expression) : parts.map(textOf).join('');
+  });
+}

@@ -1,0 +1,223 @@
+import { hash } from 'node:crypto';
+import pLimit from 'p-limit';
+import { threadCpuMs } from '../../shared/cel/time-limit.ts';
+import { UserError } from '../../shared/errors.ts';
+import { isBuiltInClusterScoped } from '../../shared/kube/kinds.ts';
+import { groupOf, type KubeObject } from '../../shared/kube/objects.ts';
+import { BUNDLE_TOO_LARGE, MAX_BUNDLE_BYTES, ManifestError, MIB } from '../../shared/manifests/limits.ts';
+import type { Manifest } from '../../shared/manifests/manifest.ts';
+import { findDuplicate, nameOf } from '../../shared/manifests/validate.ts';
+import { matchesSelector, matchesTarget } from '../../shared/resources/selectors.ts';
+import { Pacer } from '../../shared/runtime/pacer.ts';
+import { distinct, type InputPath, inputKey, inputsOf, type RenderTarget } from './inputs.ts';
+import { type Job, type NumberedOverride, needsRendering, type RenderSpec, Template } from './template.ts';
+import { WeakValues } from './weak-values.ts';
+
+export type { RenderSpec, RenderTarget };
+
+const MAX_CLUSTERS = 50_000;
+const MAX_RENDERED_BYTES = 512 * MIB;
+const MAX_CPU_MS = 10_000;
+
+/** The bundle cannot be rendered for one cluster. */
+export class RenderError extends UserError {
+  override name = 'RenderError';
+}
+
+/** The bundle under one set of matching overrides. */
+interface Variant {
+  /** An object that needs no work has no template. */
+  objects: { source: Manifest; template?: Template }[] | RenderError;
+  paths: InputPath[];
+  renderings: WeakValues<Rendering>;
+}
+
+interface Rendering {
+  variant: Variant;
+  result: readonly Manifest[] | RenderError;
+  /** Of the objects that it was the first to produce. */
+  bytes: number;
+  clusters: number;
+}
+
+const digest = (value: unknown) => hash('sha256', JSON.stringify(value), 'base64');
+
+function failure(error: unknown, source: Manifest): RenderError {
+  if (error instanceof ManifestError) return new RenderError(`${nameOf(source)}: ${error.message}`);
+  throw error;
+}
+
+/**
+ * Renders one revision for any number of clusters: overrides, then labels, then expressions.
+ * Only each cluster's latest rendering is held. Every other cache is weak, and serves to share what is held anyway.
+ */
+export class Renderer {
+  readonly #manifests: readonly Manifest[];
+  readonly #spec: RenderSpec;
+  readonly #overrides: (NumberedOverride & { id: string })[];
+  readonly #commonId: string;
+  /** Handed down from renderer to renderer. The inner key stands for everything that is done to the object. */
+  readonly #templates: WeakMap<Manifest, WeakValues<Template>>;
+  readonly #variants = new WeakValues<Variant>();
+  readonly #latest = new Map<string, Rendering>();
+  /** The previous renderer's results, which keep its templates alive until each cluster has been rendered again. */
+  readonly #inherited: Map<string, Rendering>;
+  readonly #produced = new WeakSet<Manifest>();
+  readonly #turns = pLimit(1);
+  readonly #pacer = new Pacer();
+  #bytes = 0;
+  /** The rendering of a bundle that is the same for every cluster. */
+  #only: Rendering | undefined;
+
+  constructor({ manifests, spec }: { manifests: readonly Manifest[]; spec: RenderSpec }, previous?: Renderer) {
+    this.#manifests = manifests;
+    this.#spec = spec;
+    this.#overrides = (spec.overrides ?? []).map((override, index) => ({
+      override,
+      index,
+      id: digest([override.jsonPatch, override.mergePatch]),
+    }));
+    this.#commonId = digest([spec.injectLabels, spec.substitute]);
+    this.#templates = previous ? previous.#templates : new WeakMap();
+    this.#inherited = new Map(previous ? previous.#latest : []);
+  }
+
+  /** The result of `render`, if that would take no work and would not throw. */
+  peek(cluster: RenderTarget): readonly Manifest[] | undefined {
+    const result = this.#known(cluster)?.result;
+    return result instanceof RenderError ? undefined : result;
+  }
+
+  /** Clusters that agree on everything that the bundle reads get the same array. Throws a `RenderError`. */
+  async render(cluster: RenderTarget): Promise<readonly Manifest[]> {
+    const { result } = this.#known(cluster) ?? (await this.#turns(() => this.#known(cluster) ?? this.#make(cluster)));
+    if (result instanceof RenderError) throw result;
+    return result;
+  }
+
+  #matching({ labels }: RenderTarget) {
+    return this.#overrides.filter(({ override }) => matchesSelector(override.clusterSelector ?? {}, labels));
+  }
+
+  #variantKey(cluster: RenderTarget): string {
+    return this.#matching(cluster)
+      .map(({ index }) => index)
+      .join();
+  }
+
+  #known(cluster: RenderTarget): Rendering | undefined {
+    if (this.#only) return this.#only;
+    const variant = this.#variants.get(this.#variantKey(cluster));
+    const rendering = variant?.renderings.get(inputKey(inputsOf(cluster), variant.paths));
+    return rendering && this.#hold(cluster.name, rendering);
+  }
+
+  #hold(cluster: string, rendering: Rendering): Rendering {
+    if (this.#latest.get(cluster) === rendering) return rendering;
+    this.#release(cluster);
+    if (this.#latest.size >= MAX_CLUSTERS) this.#release(this.#latest.keys().next().value as string);
+    this.#latest.set(cluster, rendering);
+    if (rendering.clusters++ === 0) this.#bytes += rendering.bytes;
+    return rendering;
+  }
+
+  #release(cluster: string): void {
+    const rendering = this.#latest.get(cluster);
+    if (rendering && --rendering.clusters === 0) this.#bytes -= rendering.bytes;
+    this.#latest.delete(cluster);
+    this.#inherited.delete(cluster);
+  }
+
+  async #make(cluster: RenderTarget): Promise<Rendering> {
+    if (this.#bytes - (this.#latest.get(cluster.name)?.bytes ?? 0) > MAX_RENDERED_BYTES) {
+      throw new RenderError(`the renderings for all clusters exceed the limit of ${MAX_RENDERED_BYTES / MIB} MiB`);
+    }
+    const job = this.#startJob(cluster);
+    const key = this.#variantKey(cluster);
+    const variant = this.#variants.get(key) ?? this.#variants.set(key, await this.#prepare(cluster, job));
+    const result = await this.#renderObjects(variant, job);
+
+    let bytes = 0;
+    for (const manifest of result instanceof RenderError ? [] : result) {
+      if (!this.#produced.has(manifest)) bytes += manifest.json.length;
+      this.#produced.add(manifest);
+    }
+    const rendering = { variant, result, bytes, clusters: 0 };
+    this.#hold(cluster.name, variant.renderings.set(inputKey(job.inputs, variant.paths), rendering));
+    if (variant.paths.length === 0 && this.#overrides.every(({ override }) => !override.clusterSelector)) {
+      this.#only = rendering;
+      this.#inherited.clear();
+    }
+    return rendering;
+  }
+
+  #startJob(cluster: RenderTarget): Job {
+    let spent = 0;
+    let since = threadCpuMs();
+    const pause = async () => {
+      if (!this.#pacer.due) return;
+      spent += threadCpuMs() - since;
+      if (spent > MAX_CPU_MS) throw new ManifestError(`rendering takes more than the limit of ${MAX_CPU_MS / 1000}s`);
+      await this.#pacer.breathe();
+      since = threadCpuMs();
+    };
+    return { inputs: inputsOf(cluster), values: new Map(), pause };
+  }
+
+  async #prepare(cluster: RenderTarget, job: Job): Promise<Variant> {
+    const candidates = this.#matching(cluster);
+    const needsLabels = candidates.some(({ override }) => override.target?.labelSelector);
+    const objects: Variant['objects'] = [];
+    const renderings = new WeakValues<Rendering>();
+    for (const source of this.#manifests) {
+      try {
+        if (this.#pacer.due) await job.pause();
+        const placed = this.#placed(source);
+        const labels = needsLabels ? (JSON.parse(source.json) as KubeObject).metadata.labels : undefined;
+        const overrides = candidates.filter(({ override }) => matchesTarget(override.target, placed, labels));
+        if (overrides.some(({ override }) => override.remove)) continue;
+        if (overrides.length === 0 && !needsRendering(source, this.#spec)) {
+          objects.push({ source });
+          continue;
+        }
+        const templates = this.#templates.get(source) ?? new WeakValues<Template>();
+        this.#templates.set(source, templates);
+        const key = [this.#commonId, ...overrides.map(({ id }) => id)].join();
+        const template = templates.get(key) ?? (await Template.build(source, overrides, this.#spec, job));
+        objects.push({ source, template: templates.set(key, template) });
+      } catch (error) {
+        return { objects: failure(error, source), paths: [], renderings };
+      }
+    }
+    return { objects, paths: distinct(objects.flatMap(({ template }) => template?.paths ?? [])), renderings };
+  }
+
+  /** The object as a target sees it: in the namespace where it will land. */
+  #placed(source: Manifest): Manifest {
+    if (source.namespace || isBuiltInClusterScoped(groupOf(source.apiVersion), source.kind)) return source;
+    return { ...source, namespace: this.#spec.targetNamespace };
+  }
+
+  async #renderObjects({ objects }: Variant, job: Job): Promise<Rendering['result']> {
+    if (objects instanceof RenderError) return objects;
+    const manifests: Manifest[] = [];
+    let bytes = 0;
+    for (const { source, template } of objects) {
+      try {
+        if (this.#pacer.due) await job.pause();
+        const manifest = template ? await template.render(job) : source;
+        manifests.push(manifest);
+        bytes += manifest.json.length;
+      } catch (error) {
+        return failure(error, source);
+      }
+      if (bytes > MAX_BUNDLE_BYTES) return new RenderError(`after rendering, ${BUNDLE_TOO_LARGE}`);
+    }
+    const twice = manifests[findDuplicate(manifests, this.#spec.targetNamespace)?.[1] ?? -1];
+    if (twice) return new RenderError(`after rendering, ${nameOf(twice)} is in the bundle twice`);
+    const unchanged =
+      manifests.length === this.#manifests.length &&
+      manifests.every((manifest, at) => manifest === this.#manifests[at]);
+    return unchanged ? this.#manifests : manifests;
+  }
+}

@@ -1,0 +1,156 @@
+import { CelError, celReferences, evaluateCel } from '../../shared/cel/evaluate.ts';
+import { parseJson } from '../../shared/json.ts';
+import type { KubeObject } from '../../shared/kube/objects.ts';
+import { type Fields, mappingAt, setField } from '../../shared/manifests/fields.ts';
+import { checkBounds, MAX_OBJECT_BYTES, ManifestError } from '../../shared/manifests/limits.ts';
+import type { Manifest } from '../../shared/manifests/manifest.ts';
+import { checkShape, isSecret, toManifest, valueProblem } from '../../shared/manifests/validate.ts';
+import type { Override, SyncBundleSpec } from '../../shared/resources/sync-bundle.ts';
+import { mapTemplatedStrings, substitute } from './expressions.ts';
+import { distinct, type InputPath, type Inputs, inputKey, missingInputs } from './inputs.ts';
+import { injectLabels } from './labels.ts';
+import { jsonPatch, mergePatch } from './patches.ts';
+import { WeakValues } from './weak-values.ts';
+
+export type RenderSpec = Pick<SyncBundleSpec, 'injectLabels' | 'overrides' | 'targetNamespace'> & {
+  substitute?: boolean;
+};
+
+/** The work of rendering for one cluster. */
+export interface Job {
+  inputs: Inputs;
+  /** By expression. */
+  values: Map<string, unknown>;
+  /** Awaited between steps; it throws when the job has taken too long. */
+  pause(): Promise<void>;
+}
+
+export interface NumberedOverride {
+  override: Override;
+  /** Its position in the spec. */
+  index: number;
+}
+
+interface Expression {
+  /** The first field that has it. */
+  field: string;
+  paths: InputPath[];
+}
+
+const hasStringData = (manifest: Manifest) => isSecret(manifest) && manifest.json.includes('"stringData"');
+
+/** Whether an object that no override matches needs any work at all. */
+export function needsRendering(manifest: Manifest, spec: RenderSpec): boolean {
+  return (
+    Object.keys(spec.injectLabels ?? {}).length > 0 ||
+    hasStringData(manifest) ||
+    (spec.substitute === true && manifest.json.includes('${'))
+  );
+}
+
+/**
+ * The API server stores stringData as data, where nobody would own it and drift would go unseen. It is folded only now,
+ * so that patches and expressions find a Secret as it was written.
+ */
+function foldStringData(secret: KubeObject): void {
+  const data = { ...mappingAt(secret, 'data') };
+  for (const [key, text] of Object.entries(mappingAt(secret, 'stringData') ?? {})) {
+    setField(data, key, Buffer.from(text as string).toString('base64'));
+  }
+  delete secret.stringData;
+  if (Object.keys(data).length > 0) secret.data = data;
+}
+
+function finish(value: unknown, source: Manifest): Manifest {
+  checkBounds(value, MAX_OBJECT_BYTES);
+  // Tidying works in place, and parts of the value belong to the spec or the cluster.
+  const object = checkShape(parseJson(JSON.stringify(value)));
+  const problem = valueProblem(object);
+  if (problem) throw new ManifestError(`after rendering, ${problem}`);
+  if (isSecret(object)) foldStringData(object);
+  const manifest = toManifest(object);
+  return manifest.json === source.json ? source : manifest;
+}
+
+function explain(error: unknown, source: Manifest, expression: string, field: string, missing: string[] = []): unknown {
+  if (!(error instanceof CelError)) return error;
+  // In a Secret, what looks like an expression may be part of a password.
+  const cause = isSecret(source) ? error.summary : `\${${expression.slice(0, 200)}}: ${error.message}`;
+  const lacks = missing.length > 0 ? `${missing.slice(0, 3).join(', ')} is not set: ` : '';
+  return new ManifestError(`${field}: ${lacks}${cause}`);
+}
+
+/** One object with its overrides and labels in place. What is left depends only on the inputs that it names. */
+export class Template {
+  readonly paths: readonly InputPath[];
+  readonly #source: Manifest;
+  /** The result, when no expression is left to evaluate; otherwise the object as JSON. */
+  readonly #content: Manifest | string;
+  readonly #expressions: Map<string, Expression>;
+  readonly #results = new WeakValues<Manifest>();
+
+  private constructor(source: Manifest, content: Manifest | string, expressions: Map<string, Expression>) {
+    this.#source = source;
+    this.#content = content;
+    this.#expressions = expressions;
+    this.paths = distinct(expressions.values().flatMap(({ paths }) => paths));
+  }
+
+  /** Throws a `ManifestError`. */
+  static async build(source: Manifest, overrides: NumberedOverride[], spec: RenderSpec, job: Job): Promise<Template> {
+    let object = parseJson(source.json);
+    for (const { index, override } of overrides) {
+      try {
+        if (override.mergePatch) object = mergePatch(object, override.mergePatch);
+        for (const operation of override.jsonPatch ?? []) {
+          object = jsonPatch(object, operation);
+          await job.pause();
+        }
+        checkBounds(object, MAX_OBJECT_BYTES);
+      } catch (error) {
+        throw error instanceof ManifestError ? new ManifestError(`overrides[${index}]: ${error.message}`) : error;
+      }
+      await job.pause();
+    }
+    if (Object.keys(spec.injectLabels ?? {}).length > 0)
+      object = injectLabels(object as Fields, spec.injectLabels ?? {});
+
+    const expressions = new Map<string, Expression>();
+    if (!spec.substitute) return new Template(source, finish(object, source), expressions);
+    mapTemplatedStrings(object, (parts, field) => {
+      for (const part of parts) {
+        if (typeof part !== 'string' && !expressions.has(part.expression)) {
+          expressions.set(part.expression, { field, paths: [] });
+        }
+      }
+    });
+    for (const [text, expression] of expressions) {
+      try {
+        expression.paths = celReferences(text).flatMap(([root, ...path]) => (root === 'cluster' ? [path] : []));
+      } catch (error) {
+        throw explain(error, source, text, expression.field);
+      }
+      await job.pause();
+    }
+    const content = expressions.size > 0 ? JSON.stringify(object) : finish(substitute(object, job.values), source);
+    return new Template(source, content, expressions);
+  }
+
+  /** Throws a `ManifestError`. */
+  async render(job: Job): Promise<Manifest> {
+    if (typeof this.#content !== 'string') return this.#content;
+    const key = inputKey(job.inputs, this.paths);
+    const known = this.#results.get(key);
+    if (known) return known;
+    for (const [text, { field, paths }] of this.#expressions) {
+      if (job.values.has(text)) continue;
+      try {
+        job.values.set(text, evaluateCel(text, { cluster: job.inputs }));
+      } catch (error) {
+        throw explain(error, this.#source, text, field, missingInputs(job.inputs, paths));
+      }
+      await job.pause();
+    }
+    return this.#results.set(key, finish(substitute(parseJson(this.#content), job.values), this.#source));
+  }
+}

@@ -1,0 +1,32 @@
+import { KINDS } from '../../shared/kube/kinds.ts';
+import type { KubeObject } from '../../shared/kube/objects.ts';
+import type { LabelSelector } from '../../shared/resources/fields.ts';
+import { matchesSelector } from '../../shared/resources/selectors.ts';
+import type { Source } from '../../shared/resources/sync-bundle.ts';
+
+/** The hub objects that one source stands for. */
+export interface Query {
+  apiVersion: string;
+  kind: string;
+  namespace: string;
+  name?: string;
+  labelSelector?: LabelSelector;
+}
+
+/** Undefined for manifests that are written in place. */
+export function queryOf({ secretRef, configMapRef, select }: Source, namespace: string): Query | undefined {
+  if (select) return { ...select, namespace };
+  const name = (secretRef ?? configMapRef)?.name;
+  const { apiVersion, kind } = secretRef ? KINDS.secret : KINDS.configMap;
+  return name === undefined ? undefined : { apiVersion, kind, namespace, name };
+}
+
+export function answers(query: Query, { apiVersion, kind, metadata }: KubeObject): boolean {
+  return (
+    query.kind === kind &&
+    query.apiVersion === apiVersion &&
+    query.namespace === metadata.namespace &&
+    (query.name === undefined || query.name === metadata.name) &&
+    (query.labelSelector === undefined || matchesSelector(query.labelSelector, metadata.labels))
+  );
+}

@@ -1,0 +1,64 @@
+import type { KubeObject } from '../../shared/kube/objects.ts';
+import { deleteFields } from '../../shared/manifests/fields.ts';
+import type { Stream } from '../../shared/manifests/reader.ts';
+import { isSecret } from '../../shared/manifests/validate.ts';
+import { GROUP, LABELS } from '../../shared/resources/names.ts';
+import { SourceError } from './errors.ts';
+
+/** Credentials that no bundle may read, whatever their labels. */
+export function isProtected(object: KubeObject): boolean {
+  if (!isSecret(object)) return false;
+  const type = typeof object.type === 'string' ? object.type : '';
+  return (
+    type === 'kubernetes.io/service-account-token' ||
+    type.startsWith(`${GROUP}/`) ||
+    object.metadata.labels?.[LABELS.store] !== undefined
+  );
+}
+
+export const versionOf = ({ metadata }: KubeObject) => `${metadata.uid}@${metadata.resourceVersion}`;
+
+const jsonBytes = (value: unknown) => Buffer.from(JSON.stringify(value));
+
+export function inlineStreams(manifests: readonly unknown[], sourceIndex: number): Stream[] {
+  return manifests.map((manifest, index) => ({
+    label: `spec.sources[${sourceIndex}].manifests[${index}]`,
+    load: () => jsonBytes(manifest),
+  }));
+}
+
+/** One stream for each key of a Secret or ConfigMap, in sorted order. */
+export function keyStreams(object: KubeObject): Stream[] {
+  const source = `${object.kind} ${object.metadata.name}`;
+  const streamsOf = (values: unknown, encoding: BufferEncoding) =>
+    Object.entries((values ?? {}) as Record<string, string | null>).map(([key, value]) => ({
+      label: `${source}, key ${key}`,
+      file: key,
+      version: versionOf(object),
+      load: () => Buffer.from(value ?? '', encoding),
+    }));
+  const streams = [
+    ...streamsOf(object.data, isSecret(object) ? 'base64' : 'utf8'),
+    ...streamsOf(object.binaryData, 'base64'),
+  ];
+  if (streams.length === 0) throw new SourceError(`${source} has no keys`);
+  return streams.sort((a, b) => (a.file < b.file ? -1 : 1));
+}
+
+/** The labels that a selector such as `a=b,c in (d),e` names. */
+export function labelsNamedBy(selector: string): string[] {
+  return selector.replace(/\([^)]*\)/g, '').match(/(?<=(?:^|,)\s*)[\w./-]+/g) ?? [];
+}
+
+/** A copy must not be a source in its turn, on a hub that also runs an agent. The reader strips the rest. */
+export function selectedStream(object: KubeObject, sourceLabels: readonly string[]): Stream {
+  return {
+    label: `selected ${object.kind} ${object.metadata.name} (${object.apiVersion})`,
+    version: versionOf(object),
+    load: () => {
+      const labels = { ...object.metadata.labels };
+      deleteFields(labels, [LABELS.source, ...sourceLabels]);
+      return jsonBytes({ ...object, metadata: { ...object.metadata, namespace: undefined, labels } });
+    },
+  };
+}

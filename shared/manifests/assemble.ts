@@ -1,0 +1,84 @@
+import { parseJson } from '../json.ts';
+import type { KubeObject } from '../kube/objects.ts';
+import { ANNOTATIONS } from '../resources/names.ts';
+import { Pacer } from '../runtime/pacer.ts';
+import { holdsOtherObjects } from './helm.ts';
+import type { Manifest } from './manifest.ts';
+import { errorAt, type LocatedObject, locationOf } from './reader.ts';
+import { findDuplicate, nameOf } from './validate.ts';
+
+const NAMED_IN_A_NOTE = 5;
+
+export interface SourceContent {
+  manifests: Manifest[];
+  /** What people should know although nothing is wrong, such as skipped Helm hooks. Of bounded size. */
+  notes: string[];
+}
+
+export interface AssemblyRules {
+  substitute: boolean;
+  /** Where objects without a namespace go, if that is known. */
+  targetNamespace: string | undefined;
+}
+
+function note(subject: string, items: string[]): string[] {
+  if (items.length === 0) return [];
+  const named = items.slice(0, NAMED_IN_A_NOTE).map((item) => item.slice(0, 150));
+  const more = items.length > named.length ? ` and ${items.length - named.length} more` : '';
+  return [`${subject}: ${named.join(', ')}${more}`];
+}
+
+function notesOn(objects: readonly LocatedObject[]): string[] {
+  const hooks: string[] = [];
+  const annotations: string[] = [];
+  for (const { parsed } of objects) {
+    if (parsed.skippedHook) hooks.push(`${nameOf(parsed.manifest)} (${parsed.skippedHook})`);
+    if (parsed.unknownAnnotation) annotations.push(`${parsed.unknownAnnotation} on ${nameOf(parsed.manifest)}`);
+  }
+  return [...note('Skipped Helm hooks', hooks), ...note('Unknown annotations have no effect', annotations)];
+}
+
+const moved = new WeakMap<Manifest, { wave: number; manifest: Manifest }>();
+
+function inWave(original: Manifest, wave: number): Manifest {
+  const known = moved.get(original);
+  if (known?.wave === wave) return known.manifest;
+  const object = parseJson(original.json) as KubeObject;
+  object.metadata.annotations = { ...object.metadata.annotations, [ANNOTATIONS.wave]: String(wave) };
+  const manifest = { ...original, json: JSON.stringify(object) };
+  moved.set(original, { wave, manifest });
+  return manifest;
+}
+
+/** The rules that hold across a whole bundle. Throws a `ReadError`. */
+export async function assemble(objects: readonly LocatedObject[], rules: AssemblyRules): Promise<SourceContent> {
+  const kept = objects.filter(({ parsed }) => parsed.skippedHook === undefined);
+  const early = rules.substitute ? undefined : kept.find(({ parsed }) => parsed.unlessSubstituted);
+  if (early) {
+    const { manifest, unlessSubstituted } = early.parsed;
+    throw errorAt(early, `${nameOf(manifest)}: ${unlessSubstituted}; expressions need substitute: true`);
+  }
+  const [first, second] = (
+    findDuplicate(
+      kept.map(({ parsed }) => parsed.manifest),
+      rules.targetNamespace,
+    ) ?? []
+  ).map((index) => kept[index]);
+  if (first && second) {
+    throw errorAt(
+      second,
+      `${nameOf(second.parsed.manifest)} is in the bundle twice; it is also in ${locationOf(first)}`,
+    );
+  }
+
+  // An early wave cannot become healthy without its namespace or its CRD.
+  const lowest = kept.reduce((wave, { parsed }) => Math.min(wave, parsed.wave ?? 0), 0);
+  const pacer = new Pacer();
+  const manifests: Manifest[] = [];
+  for (const { parsed } of kept) {
+    const moves = lowest < 0 && parsed.wave === undefined && holdsOtherObjects(parsed.manifest);
+    manifests.push(moves ? inWave(parsed.manifest, lowest) : parsed.manifest);
+    if (moves) await pacer.breathe();
+  }
+  return { manifests, notes: notesOn(objects) };
+}

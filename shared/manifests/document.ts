@@ -1,0 +1,103 @@
+import { isUtf8 } from 'node:buffer';
+import { ANNOTATIONS } from '../resources/names.ts';
+import { isMapping } from './fields.ts';
+import { translateHelm } from './helm.ts';
+import { type Placed, parseJsonStream } from './json-stream.ts';
+import { MAX_OBJECTS, ManifestError, TOO_MANY_OBJECTS } from './limits.ts';
+import { stripLiveState } from './live-state.ts';
+import type { Manifest } from './manifest.ts';
+import { checkShape, nameOf, shorten, toManifest, unknownAnnotation, valueProblem } from './validate.ts';
+import { countLines, parseYaml } from './yaml.ts';
+
+export interface ParsedObject {
+  manifest: Manifest;
+  /** Lines before it in its document, and its place if it is an item of a List. */
+  line: number;
+  item?: number;
+  /** The wave that it names. */
+  wave?: number;
+  /** The events of a Helm hook that is left out. */
+  skippedHook?: string;
+  unknownAnnotation?: string;
+  /** A mistake, unless the bundle substitutes expressions. */
+  unlessSubstituted?: string;
+}
+
+/** Plain data, so that it can cross threads. */
+export type ParsedDocument = { objects: ParsedObject[]; lines: number } | { problem: string; line: number };
+
+const isExpression = (value: string) => value.includes('${');
+
+function normalise(value: unknown, line: number, item: number | undefined): ParsedObject {
+  const object = checkShape(value);
+  stripLiveState(object);
+  const skippedHook = translateHelm(object);
+  const { metadata } = object;
+  if (metadata.labels && Object.keys(metadata.labels).length === 0) delete metadata.labels;
+  if (metadata.annotations && Object.keys(metadata.annotations).length === 0) delete metadata.annotations;
+
+  const manifest = toManifest(object);
+  const unlessSubstituted = valueProblem(object);
+  const problem = unlessSubstituted && valueProblem(object, isExpression);
+  if (problem) throw new ManifestError(`${nameOf(manifest)}: ${problem}`);
+  const wave = metadata.annotations?.[ANNOTATIONS.wave];
+  const unknown = unknownAnnotation(object);
+  return {
+    manifest,
+    line,
+    item,
+    wave: wave === undefined ? undefined : Number(wave) || 0,
+    skippedHook,
+    unknownAnnotation: unknown && shorten(unknown),
+    unlessSubstituted,
+  };
+}
+
+/** kubectl takes whatever has `items` for a list. The items of a typed list, such as a PodList, may omit their type. */
+function flatten(value: unknown): unknown[] {
+  if (!isMapping(value) || typeof value.kind !== 'string') return [value];
+  const { apiVersion, kind, items } = value;
+  const isNamed = isMapping(value.metadata) && Boolean(value.metadata.name);
+  if (kind === 'List' || (kind.endsWith('List') && 'items' in value && !isNamed)) {
+    if (items === null || items === undefined) return [];
+    if (!Array.isArray(items)) throw new ManifestError('items must be a list');
+  } else if (!Array.isArray(items)) return [value];
+  else if (!kind.endsWith('List')) throw new ManifestError('kubectl would read an object with `items` as a List');
+  const type = kind === 'List' ? {} : { apiVersion, kind: kind.slice(0, -'List'.length) };
+  return items.flatMap((item) =>
+    flatten(isMapping(item) && !item.kind && !item.apiVersion ? { ...type, ...item } : item),
+  );
+}
+
+/** Names the item of a List in a message, and stays out of it for a lone object. */
+export const itemPrefix = (item: number | undefined) => (item === undefined ? '' : `item ${item}: `);
+
+function objectsIn({ value, line }: Placed): ParsedObject[] {
+  const values = flatten(value);
+  if (values.length > MAX_OBJECTS) throw new ManifestError(TOO_MANY_OBJECTS, line);
+  return values.map((object, index) => {
+    const item = object === value ? undefined : index + 1;
+    try {
+      return normalise(object, line, item);
+    } catch (error) {
+      throw error instanceof ManifestError ? new ManifestError(itemPrefix(item) + error.message, line) : error;
+    }
+  });
+}
+
+/** The text of a document as kubectl separates them: JSON objects in a row, or else one YAML document. */
+export function parseDocument(bytes: Uint8Array): ParsedDocument {
+  const text = new TextDecoder().decode(bytes);
+  const start = text.search(/^[^\S\r\n]*[^\s#%]/m);
+  const line = countLines(text, start);
+  try {
+    if (!isUtf8(bytes)) {
+      throw new ManifestError('the text is neither UTF-8 nor UTF-16', countLines(text, text.indexOf('\uFFFD')));
+    }
+    const values = start < 0 ? [] : (parseJsonStream(text) ?? [{ value: parseYaml(text), line }]);
+    return { objects: values.filter(({ value }) => value !== null).flatMap(objectsIn), lines: countLines(text) };
+  } catch (error) {
+    if (error instanceof ManifestError) return { problem: error.message, line: error.line ?? line };
+    throw error;
+  }
+}

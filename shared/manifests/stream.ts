@@ -1,0 +1,75 @@
+import { promisify } from 'node:util';
+import { brotliDecompress, gunzip } from 'node:zlib';
+import { BUNDLE_TOO_LARGE, ManifestError, MIB } from './limits.ts';
+
+const UNPACKERS = [
+  { suffix: '.gz', format: 'gzip', unpack: promisify(gunzip) },
+  { suffix: '.br', format: 'Brotli', unpack: promisify(brotliDecompress) },
+];
+
+/** Unpacks by the name's suffix, and gives up as soon as the output passes `limit`. */
+export async function unpack(name: string, content: Uint8Array, limit: number): Promise<Uint8Array> {
+  const unpacker = UNPACKERS.find(({ suffix }) => name.toLowerCase().endsWith(suffix));
+  let bytes = content;
+  try {
+    if (unpacker) bytes = await unpacker.unpack(content, { maxOutputLength: limit + 1, chunkSize: MIB / 4 });
+  } catch (error) {
+    const { code, message } = error as NodeJS.ErrnoException;
+    throw new ManifestError(
+      code === 'ERR_BUFFER_TOO_LARGE' ? BUNDLE_TOO_LARGE : `not valid ${unpacker?.format}: ${message}`,
+    );
+  }
+  if (bytes.length > limit) throw new ManifestError(BUNDLE_TOO_LARGE);
+  if (bytes[0] === 0x1f && bytes[1] === 0x8b) throw new ManifestError('this is gzip data, so its name must end in .gz');
+  return bytes;
+}
+
+const LF = 0x0a;
+const CR = 0x0d;
+const BOM = Buffer.from('\uFEFF');
+
+function utf16Of([first, second, third, fourth]: Uint8Array): string | undefined {
+  if ((first === 0 && second === 0) || (third === 0 && fourth === 0)) {
+    throw new ManifestError('the text is neither UTF-8 nor UTF-16');
+  }
+  if ((first === 0xff && second === 0xfe) || second === 0) return 'utf-16le';
+  return (first === 0xfe && second === 0xff) || first === 0 ? 'utf-16be' : undefined;
+}
+
+/** UTF-8, in which lines end with LF or CRLF. */
+export function toUtf8(content: Uint8Array): Buffer {
+  let bytes = Buffer.from(content.buffer, content.byteOffset, content.length);
+  const encoding = utf16Of(bytes);
+  try {
+    if (encoding) bytes = Buffer.from(new TextDecoder(encoding, { fatal: true }).decode(bytes));
+  } catch {
+    throw new ManifestError('the text begins as UTF-16 but is not valid UTF-16');
+  }
+  if (bytes.includes(LF) || !bytes.includes(CR)) return bytes;
+  return Buffer.from(bytes.map((byte) => (byte === CR ? LF : byte)));
+}
+
+/**
+ * Cuts at lines of `---`, as kubectl does before it parses anything. The line itself belongs to no document, so a
+ * document's bytes do not depend on its place. Text before the first such line counts only if there is any.
+ */
+export function* splitDocuments(bytes: Buffer): Generator<{ bytes: Buffer; afterRule: boolean }> {
+  let start = 0;
+  let afterRule = false;
+  for (let from = 0, at = bytes.indexOf('---'); at >= 0; at = bytes.indexOf('---', from)) {
+    const lineEnd = bytes.indexOf(LF, at);
+    from = lineEnd < 0 ? bytes.length : lineEnd + 1;
+    // Files that were joined together leave byte order marks at the start of a line.
+    const lineStart = bytes[at - 1] === BOM[2] && BOM.equals(bytes.subarray(Math.max(at - 3, 0), at)) ? at - 3 : at;
+    if (lineStart > 0 && bytes[lineStart - 1] !== LF) continue;
+    yield { bytes: bytes.subarray(start, lineStart), afterRule };
+    if (from - at > 4 && !/^\s*(#|$)/.test(bytes.toString('latin1', at + 3, from))) {
+      let line = 0;
+      for (let end = bytes.indexOf(LF); end >= 0 && end < at; end = bytes.indexOf(LF, end + 1)) line++;
+      throw new ManifestError('only a comment may follow "---" on its line', line);
+    }
+    start = from;
+    afterRule = true;
+  }
+  yield { bytes: bytes.subarray(start), afterRule };
+}
