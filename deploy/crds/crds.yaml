@@ -58,7 +58,7 @@ spec:
             spec:
               type: object
               x-kubernetes-validations:
-                - rule: "!(has(self.targetNamespace) && has(self.targetNamespaceSelector))"
+                - rule: '!(has(self.targetNamespace) && has(self.targetNamespaceSelector))'
                   message: give targetNamespace or targetNamespaceSelector, not both
               description: What is wanted.
               default: {}
@@ -119,7 +119,7 @@ spec:
                           - apiVersion
                           - kind
                         x-kubernetes-validations:
-                          - rule: "(has(self.name) ? 1 : 0) + (has(self.labelSelector) ? 1 : 0) == 1"
+                          - rule: '(has(self.name) ? 1 : 0) + (has(self.labelSelector) ? 1 : 0) == 1'
                             message: give exactly one of name, labelSelector
                         properties:
                           apiVersion:
@@ -176,7 +176,7 @@ spec:
                                       items:
                                         type: string
                 placement:
-                  description: "The clusters: the union of both fields. With neither, there are none."
+                  description: 'The clusters: the union of both fields. With neither, there are none.'
                   type: object
                   properties:
                     clusterSelector:
@@ -235,7 +235,7 @@ spec:
                   maxLength: 63
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                 targetNamespaceSelector:
-                  description: "Instead of targetNamespace: a copy of those objects in every matching namespace, now and later."
+                  description: 'Instead of targetNamespace: a copy of those objects in every matching namespace, now and later.'
                   type: object
                   properties:
                     matchLabels:
@@ -441,9 +441,9 @@ spec:
                         type: string
                         minLength: 1
                         maxLength: 4096
-                        description: "CEL over `object`: true when it is healthy."
+                        description: 'CEL over `object`: true when it is healthy.'
                       failed:
-                        description: "CEL over `object`: true when it has failed."
+                        description: 'CEL over `object`: true when it has failed.'
                         type: string
                         minLength: 1
                         maxLength: 4096
@@ -804,7 +804,7 @@ spec:
                                       items:
                                         type: string
                           maxConcurrent:
-                            description: "How many of its clusters update at once: at least 1; absent is all."
+                            description: 'How many of its clusters update at once: at least 1; absent is all.'
                             x-kubernetes-int-or-string: true
                             pattern: ^(100|[1-9]?[0-9])%$
                             minimum: 0
@@ -1049,8 +1049,8 @@ spec:
                       status:
                         type: string
                         enum:
-                          - "True"
-                          - "False"
+                          - 'True'
+                          - 'False'
                           - Unknown
                         description: Whether it holds.
                       reason:
@@ -1142,7 +1142,7 @@ spec:
                       - namespace
                     x-kubernetes-validations:
                       - rule: has(self.serviceAccount) != (has(self.unrestricted) && self.unrestricted)
-                        message: "give exactly one of serviceAccount and unrestricted: true"
+                        message: 'give exactly one of serviceAccount and unrestricted: true'
                     properties:
                       namespace:
                         type: string
@@ -1221,8 +1221,8 @@ spec:
                       status:
                         type: string
                         enum:
-                          - "True"
-                          - "False"
+                          - 'True'
+                          - 'False'
                           - Unknown
                         description: Whether it holds.
                       reason:

@@ -39,7 +39,7 @@ metadata:
     app.kubernetes.io/version: 0.1.0
 rules:
   - apiGroups:
-      - ""
+      - ''
     resources:
       - namespaces
     verbs:
@@ -47,7 +47,7 @@ rules:
       - list
       - watch
   - apiGroups:
-      - ""
+      - ''
     resources:
       - configmaps
     resourceNames:
@@ -62,7 +62,7 @@ rules:
       - list
       - watch
   - apiGroups:
-      - ""
+      - ''
     resources:
       - serviceaccounts
     verbs:
@@ -116,7 +116,7 @@ metadata:
     app.kubernetes.io/version: 0.1.0
 rules:
   - apiGroups:
-      - ""
+      - ''
     resources:
       - secrets
     verbs:
@@ -233,10 +233,10 @@ spec:
           imagePullPolicy: IfNotPresent
           args:
             - agent
-            - "--metrics-listen=:8384"
-            - "--log-level=info"
-            - "--cluster-id=auto"
-            - "--credentials=/etc/spokesync/credentials/credentials.json"
+            - '--metrics-listen=:8384'
+            - '--log-level=info'
+            - '--cluster-id=auto'
+            - '--credentials=/etc/spokesync/credentials/credentials.json'
           env:
             - name: POD_NAMESPACE
               valueFrom:

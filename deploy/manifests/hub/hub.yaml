@@ -54,7 +54,7 @@ rules:
     verbs:
       - patch
   - apiGroups:
-      - ""
+      - ''
     resources:
       - secrets
       - configmaps
@@ -63,7 +63,7 @@ rules:
       - list
       - watch
   - apiGroups:
-      - ""
+      - ''
     resources:
       - events
     verbs:
@@ -99,7 +99,7 @@ metadata:
     app.kubernetes.io/instance: spokesync
     app.kubernetes.io/part-of: spokesync
     app.kubernetes.io/version: 0.1.0
-    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-edit: 'true'
 rules:
   - apiGroups:
       - spokesync.dev
@@ -121,7 +121,7 @@ metadata:
     app.kubernetes.io/instance: spokesync
     app.kubernetes.io/part-of: spokesync
     app.kubernetes.io/version: 0.1.0
-    rbac.authorization.k8s.io/aggregate-to-view: "true"
+    rbac.authorization.k8s.io/aggregate-to-view: 'true'
 rules:
   - apiGroups:
       - spokesync.dev
@@ -199,7 +199,7 @@ metadata:
     app.kubernetes.io/version: 0.1.0
 rules:
   - apiGroups:
-      - ""
+      - ''
     resources:
       - secrets
     verbs:
@@ -238,7 +238,7 @@ rules:
     verbs:
       - patch
   - apiGroups:
-      - ""
+      - ''
     resources:
       - namespaces
     resourceNames:
@@ -379,13 +379,13 @@ spec:
           imagePullPolicy: IfNotPresent
           args:
             - hub
-            - "--metrics-listen=:8384"
-            - "--log-level=info"
-            - "--listen=:8080"
-            - "--api-auth=kubernetes"
-            - "--resource-class=default"
-            - "--redis-url=redis://spokesync-redis.spokesync.svc:6379"
-            - "--redis-acl=true"
+            - '--metrics-listen=:8384'
+            - '--log-level=info'
+            - '--listen=:8080'
+            - '--api-auth=kubernetes'
+            - '--resource-class=default'
+            - '--redis-url=redis://spokesync-redis.spokesync.svc:6379'
+            - '--redis-acl=true'
           env:
             - name: POD_NAMESPACE
               valueFrom:
@@ -465,15 +465,15 @@ spec:
           command:
             - redis-server
           args:
-            - "--port"
-            - "6379"
-            - "--requirepass"
+            - '--port'
+            - '6379'
+            - '--requirepass'
             - $(REDISCLI_AUTH)
-            - "--save"
-            - ""
-            - "--maxmemory"
+            - '--save'
+            - ''
+            - '--maxmemory'
             - 384mb
-            - "--maxmemory-policy"
+            - '--maxmemory-policy'
             - noeviction
           env:
             - name: REDISCLI_AUTH
@@ -488,18 +488,18 @@ spec:
             exec:
               command:
                 - redis-cli
-                - "-e"
-                - "-p"
-                - "6379"
+                - '-e'
+                - '-p'
+                - '6379'
                 - ping
             timeoutSeconds: 5
           readinessProbe:
             exec:
               command:
                 - redis-cli
-                - "-e"
-                - "-p"
-                - "6379"
+                - '-e'
+                - '-p'
+                - '6379'
                 - ping
             timeoutSeconds: 5
           resources:

@@ -1,0 +1,48 @@
+import { once } from 'node:events';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import { request as forward } from 'node:https';
+import type { AddressInfo } from 'node:net';
+import { pipeline } from 'node:stream';
+import { LOOPBACK } from '../../cli/local/ports.ts';
+import { KubeClient } from '../../shared/kube/client.ts';
+import { loadConnection } from '../../shared/kube/credentials.ts';
+import type { Plane } from './plane.ts';
+import { sandbox } from './sandbox.ts';
+
+/** Answers or destroys the response to take a request over, or returns a promise to hold it up. */
+type Interceptor = (request: IncomingMessage & { url: string }, response: ServerResponse) => unknown;
+
+export function clientOf(kubeconfig: string, options = {}): KubeClient {
+  const client = new KubeClient(loadConnection({ kubeconfig }), options);
+  sandbox().defer(() => client.close());
+  return client;
+}
+
+/** Plain HTTP in front of a real API server, for faults in single requests. */
+export async function startApiProxy(plane: Plane) {
+  const server = createServer(async (request, response) => {
+    proxy.requests.push(`${request.method} ${request.url}`);
+    await proxy.intercept?.(request as never, response);
+    if (response.headersSent || response.destroyed) return;
+    const options = { method: request.method, headers: request.headers, ca: plane.ca, servername: '' };
+    const upstream = forward(`${plane.url}${request.url}`, options, (answer) => {
+      if (answer.headers['content-encoding'] === 'gzip') proxy.compressedAnswers++;
+      response.writeHead(answer.statusCode!, answer.headers).flushHeaders();
+      pipeline(answer, response, () => {});
+    });
+    request.pipe(upstream).on('error', () => response.destroy());
+  });
+  await once(server.listen(0, LOOPBACK), 'listening');
+  sandbox().defer(() => server.close().closeAllConnections());
+  const kubeconfig = plane.kubeconfigFor(plane.token, `http://${LOOPBACK}:${(server.address() as AddressInfo).port}`);
+  const proxy = {
+    kubeconfig,
+    client: clientOf(kubeconfig),
+    /** `METHOD url` */
+    requests: [] as string[],
+    compressedAnswers: 0,
+    intercept: undefined as Interceptor | undefined,
+    reset: () => server.closeAllConnections(),
+  };
+  return proxy;
+}

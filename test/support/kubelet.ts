@@ -1,0 +1,137 @@
+// No container can run in the tests, so this runs a Deployment's replicas as local processes. They get the template's
+// arguments, environment, mounted Secrets and service account token; only paths and addresses are changed.
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Child } from '../../cli/local/child.ts';
+import { freePort, LOOPBACK } from '../../cli/local/ports.ts';
+import { programPath } from '../../cli/local/programs.js';
+import { run } from '../../cli/local/run.ts';
+import { KINDS } from '../../shared/kube/kinds.ts';
+import type { Plane } from './plane.ts';
+import { spawnSpokesync } from './program.ts';
+import { sandbox } from './sandbox.ts';
+
+export class Kubelet {
+  readonly #plane: Plane;
+  readonly #namespace: string;
+  readonly #ports = new Map<string, Promise<number>>();
+  readonly #running = new Map<string, { template: string; replicas: Child[] }>();
+
+  constructor(plane: Plane, namespace: string) {
+    this.#plane = plane;
+    this.#namespace = namespace;
+  }
+
+  /** The local port that stands for a named container port. */
+  port(name: string, replica = 0): Promise<number> {
+    const key = `${name}/${replica}`;
+    if (!this.#ports.has(key)) this.#ports.set(key, freePort());
+    return this.#ports.get(key)!;
+  }
+
+  /** Stops what was deleted or changed, starts what is new, and waits for its probes. Returns what it started. */
+  async sync(): Promise<string[]> {
+    const deployments = await this.#plane.client.list<any>(KINDS.deployment, { namespace: this.#namespace });
+    const templates = new Map(deployments.map(({ metadata, spec }) => [metadata.name, JSON.stringify(spec.template)]));
+    for (const [name, { template, replicas }] of this.#running) {
+      if (templates.get(name) === template) continue;
+      await Promise.all(replicas.map((replica) => replica.stop()));
+      this.#running.delete(name);
+    }
+    const fresh = deployments.filter(({ metadata }) => !this.#running.has(metadata.name));
+    await Promise.all(
+      fresh.map(async ({ metadata: { name }, spec }) => {
+        const starts = Array.from({ length: spec.replicas }, (_, replica) => this.#start(spec.template, replica));
+        this.#running.set(name, { template: templates.get(name)!, replicas: await Promise.all(starts) });
+      }),
+    );
+    return fresh.map(({ metadata }) => metadata.name);
+  }
+
+  async #start({ spec }: any, replica: number): Promise<Child> {
+    const [container] = spec.containers;
+    const root = sandbox().makeFolder('pod');
+    for (const { name, mountPath } of container.volumeMounts ?? []) {
+      const { secretName, items } = spec.volumes.find((volume) => volume.name === name).secret;
+      const data = await this.#secret(secretName);
+      const files = items?.map(({ key, path }) => [path, data[key]]) ?? Object.entries(data);
+      writeFiles(join(root, mountPath), Object.fromEntries(files));
+    }
+    const env = await this.#environment(container);
+    if (spec.automountServiceAccountToken !== false) Object.assign(env, await this.#inCluster(spec, root));
+
+    const changes = await this.#changes(container, root, replica);
+    const localize = (text: string) => {
+      const expanded = text.replace(/\$\((\w+)\)/g, (_, name) => env[name]);
+      return changes.reduce((result, [from, to]) => result.replace(from, to), expanded);
+    };
+    const args = container.args.map(localize);
+    const child = container.command
+      ? sandbox().spawn(container.name, programPath(container.command[0]), [...args, '--bind', LOOPBACK], {
+          env,
+          cwd: root,
+        })
+      : await spawnSpokesync(container.name, args, { env });
+
+    for (const { exec, httpGet } of [container.readinessProbe, container.livenessProbe]) {
+      await child.until(async () => {
+        if (exec) {
+          const command = join(programPath('redis-server'), '..', exec.command[0]);
+          return (await run(command, exec.command.slice(1).map(localize), { env, allowFailure: true })).code === 0;
+        }
+        const url = `http://${LOOPBACK}:${await this.port(httpGet.port, replica)}${httpGet.path}`;
+        return fetch(url).then(
+          (response) => response.ok,
+          () => false,
+        );
+      });
+    }
+    return child;
+  }
+
+  async #changes(container: any, root: string, replica: number): Promise<[string | RegExp, string][]> {
+    const changes: [string | RegExp, string][] = [];
+    for (const { mountPath } of container.volumeMounts ?? []) changes.push([`${mountPath}/`, `${root}${mountPath}/`]);
+    for (const { name, containerPort } of container.ports) {
+      const port = await this.port(name, replica);
+      changes.push([new RegExp(`^${containerPort}$`), `${port}`], [`=:${containerPort}`, `=${LOOPBACK}:${port}`]);
+    }
+    for (const { metadata, spec } of await this.#plane.client.list<any>(KINDS.service, {
+      namespace: this.#namespace,
+    })) {
+      const [{ port, targetPort }] = spec.ports;
+      changes.push([`${metadata.name}.${this.#namespace}.svc:${port}`, `${LOOPBACK}:${await this.port(targetPort)}`]);
+    }
+    return changes;
+  }
+
+  async #environment(container: any): Promise<Record<string, string>> {
+    const env = {};
+    for (const { name, value, valueFrom: { secretKeyRef, fieldRef } = {} as any } of container.env) {
+      if (secretKeyRef) env[name] = (await this.#secret(secretKeyRef.name))[secretKeyRef.key];
+      else env[name] = fieldRef?.fieldPath === 'metadata.namespace' ? this.#namespace : value;
+    }
+    return env;
+  }
+
+  async #inCluster(spec: any, root: string) {
+    const { token } = await this.#plane.account(this.#namespace, spec.serviceAccountName);
+    const folder = join(root, 'serviceaccount');
+    writeFiles(folder, { token, 'ca.crt': this.#plane.ca, namespace: this.#namespace });
+    return {
+      KUBERNETES_SERVICE_HOST: LOOPBACK,
+      KUBERNETES_SERVICE_PORT: String(this.#plane.port),
+      SPOKESYNC_SERVICE_ACCOUNT_DIR: folder,
+    };
+  }
+
+  async #secret(name: string): Promise<Record<string, string>> {
+    const { data } = await this.#plane.client.get<any>(KINDS.secret, { namespace: this.#namespace, name });
+    return Object.fromEntries(Object.entries<string>(data).map(([key, value]) => [key, atob(value)]));
+  }
+}
+
+function writeFiles(folder: string, files: Record<string, string>): void {
+  mkdirSync(folder, { recursive: true });
+  for (const [name, text] of Object.entries(files)) writeFileSync(join(folder, name), text);
+}

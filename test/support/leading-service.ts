@@ -1,0 +1,23 @@
+// The smallest real service: it leads, and says so for as long as it may.
+import { every } from '../../shared/runtime/backoff.ts';
+import { Leadership } from '../../shared/runtime/leadership.ts';
+import { runService } from '../../shared/runtime/manager.ts';
+import { commonFlags, flag, parseOptions } from '../../shared/runtime/options.ts';
+
+const options = parseOptions(
+  { ...commonFlags, hang: flag.boolean('Never finish draining.') },
+  process.argv.slice(2),
+  {},
+);
+
+await runService({
+  component: 'agent',
+  options,
+  async build(context) {
+    const act = () => leadership.isLeader && context.log.info('acting');
+    const lead = (signal: AbortSignal) =>
+      every(50, options.hang ? new AbortController().signal : signal, act, () => {});
+    const leadership: Leadership = new Leadership({ ...context, name: 'test', options, lead });
+    return [leadership];
+  },
+});
