@@ -36,6 +36,8 @@ export class Reflector<T> {
   readonly #options: ReflectorOptions<T>;
   readonly #settled = Promise.withResolvers<void>();
   #mustList = true;
+  /** A list that succeeds says nothing about the right to watch. */
+  #watchForbidden = false;
   #stopped = false;
   /** Awaited by those who want a list that has not begun yet. */
   #nextList?: PromiseWithResolvers<void>;
@@ -104,7 +106,7 @@ export class Reflector<T> {
         this.synced = true;
       });
       this.#mustList = false;
-      this.#setHealth(true, undefined, wasSynced);
+      this.#setHealth(true, this.#watchForbidden ? this.problem : undefined, wasSynced);
     } catch (error) {
       this.#setHealth(this.synced && !refresh, signal.aborted ? this.problem : asError(error));
       throw error;
@@ -121,6 +123,7 @@ export class Reflector<T> {
       for await (const event of watch(client, kind, { ...selection, resourceVersion: this.store.version, signal })) {
         if (event.type === 'OPENED') {
           opened = true;
+          this.#watchForbidden = false;
           this.#setHealth(this.synced, undefined);
         } else {
           this.#take(event.object, () => this.store.observe(event.type, event.object));
@@ -128,10 +131,12 @@ export class Reflector<T> {
       }
     } catch (error) {
       if (signal.aborted) return;
-      // A resource that was not served may come back as another one, whose versions are not ours.
-      this.#mustList = isVersionLost(error) || hasStatus(error, 404);
-      const routine = isVersionLost(error) || (opened && !(error instanceof KubeError));
-      if (routine) log.debug({ error: messageOf(error) }, 'watch ended');
+      // Only a broken stream is resumed. A server that was away may be back from a backup, and would stay silent
+      // until its versions had caught up with ours.
+      const brokeOff = opened && !(error instanceof KubeError);
+      this.#mustList = !brokeOff;
+      this.#watchForbidden = hasStatus(error, 403);
+      if (brokeOff || isVersionLost(error)) log.debug({ error: messageOf(error) }, 'watch ended');
       else this.#setHealth(this.synced, asError(error));
       throw error;
     }

@@ -1,0 +1,212 @@
+import { once } from 'node:events';
+import { cpSync, readFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { connect } from 'node:net';
+import { basename, join } from 'node:path';
+import { generate } from 'selfsigned';
+import { afterEach, beforeAll, expect, test, vi } from 'vitest';
+import { messageOf, UserError } from '../../shared/errors.ts';
+import { KubeClient } from '../../shared/kube/client.ts';
+import { loadConnection } from '../../shared/kube/credentials.ts';
+import { planes, sandbox, startPrivatePlane, unique } from '../support/index.ts';
+
+const plane = planes.two;
+let alice;
+let bob;
+beforeAll(async () => {
+  const namespace = await plane.createNamespace();
+  [alice, bob] = await Promise.all(['alice', 'bob'].map((name) => plane.createAccount(namespace, name)));
+});
+afterEach(() => void vi.useRealTimers());
+
+const file = (text: string) => sandbox().writeFile(unique('file'), text);
+
+function skipAhead(ms: number) {
+  vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + ms });
+}
+
+function kubeconfig(user, cluster = {}, on = plane) {
+  const config = {
+    'current-context': 'main',
+    contexts: [{ name: 'main', context: { cluster: 'main', user: 'main' } }],
+    clusters: [
+      { name: 'main', cluster: { server: on.url, 'certificate-authority': basename(file(on.ca)), ...cluster } },
+    ],
+    users: [{ name: 'main', user }],
+  };
+  return file(JSON.stringify(config));
+}
+
+function open(options, env = {}) {
+  const client = new KubeClient(loadConnection(options, env));
+  sandbox().defer(() => client.close());
+  const body = { apiVersion: 'authentication.k8s.io/v1', kind: 'SelfSubjectReview' };
+  const userInfo = async () =>
+    (await client.request<any>('POST', '/apis/authentication.k8s.io/v1/selfsubjectreviews', { body })).status.userInfo;
+  return { connection: client.connection, userInfo, whoAmI: async () => (await userInfo()).username };
+}
+
+const as = (user, cluster = {}, on = plane) => open({ kubeconfig: kubeconfig(user, cluster, on) });
+
+/** A plugin that prints the status in a file, and counts its runs. */
+function plugin(status) {
+  const [statusFile, runsFile] = [file(JSON.stringify(status)), file('')];
+  const script = `const fs = require('node:fs');
+    fs.appendFileSync(process.env.RUNS, '.');
+    const status = JSON.parse(fs.readFileSync(process.argv[1]));
+    console.log(JSON.stringify({ ...JSON.parse(process.env.KUBERNETES_EXEC_INFO), status }));`;
+  return {
+    exec: {
+      apiVersion: 'client.authentication.k8s.io/v1',
+      command: process.execPath,
+      args: ['-e', script, statusFile],
+      env: [{ name: 'RUNS', value: runsFile }],
+    },
+    issue: (next) => writeFileSync(statusFile, JSON.stringify(next)),
+    runs: () => readFileSync(runsFile).length,
+  };
+}
+
+test('a token file is trimmed, and read again after a while and on a 401', async () => {
+  const tokenFile = file('revoked\n');
+  const { whoAmI, connection } = as({ tokenFile: basename(tokenFile) });
+  await expect(whoAmI()).rejects.toMatchObject({ status: 401 });
+  writeFileSync(tokenFile, `${alice.token}\n`);
+  expect(await whoAmI()).toBe(alice.user);
+  writeFileSync(tokenFile, '');
+  skipAhead(60_000);
+  expect(await whoAmI()).toBe(alice.user);
+  writeFileSync(tokenFile, bob.token);
+  skipAhead(60_000);
+  expect([await whoAmI(), await connection.bearerToken()]).toEqual([bob.user, bob.token]);
+});
+
+test('a plugin runs once for many requests, and again on a 401 and at expiry', async () => {
+  const { exec, issue, runs } = plugin({ token: 'revoked' });
+  const { whoAmI, connection } = as({ exec });
+  expect(await connection.bearerToken()).toBe('revoked');
+  issue({ token: alice.token, expirationTimestamp: new Date(Date.now() + 3_600_000).toISOString() });
+  expect(await Promise.all(Array.from({ length: 10 }, whoAmI))).toEqual(Array(10).fill(alice.user));
+  issue({ token: bob.token });
+  skipAhead(1_800_000);
+  expect([await whoAmI(), runs()]).toEqual([alice.user, 2]);
+  skipAhead(1_800_000);
+  expect([await whoAmI(), runs()]).toEqual([bob.user, 3]);
+});
+
+test.each([
+  [{ exec: { command: 'no-such-plugin', installHint: 'Install\nit.' } }, /could not be run.*\(Install it.\)/],
+  [{ exec: { command: process.execPath, args: ['-e', 'process.exit(3)'] } }, /failed with exit code 3/],
+  [
+    { exec: { command: process.execPath, args: ['-p', '"hunter2"'] } },
+    /printed no ExecCredential with a token or a certificate and key$/,
+  ],
+  [{ tokenFile: 'no-such-file' }, /cannot read a Kubernetes credential.*no-such-file/],
+  [{ 'client-certificate-data': 'AAAA' }, /certificate and its key together/],
+  [{ 'auth-provider': { name: 'gcp' } }, /auth-provider gcp is not supported/],
+])('the user %j gives a clear error, never an anonymous request', async (user, message) => {
+  await expect(as(user).whoAmI()).rejects.toThrow(message);
+});
+
+test('client certificates work from files that rotate, and from a plugin', async () => {
+  const extensions = [{ name: 'extKeyUsage' as const, clientAuth: true }];
+  const options = {
+    keyType: 'ec' as const,
+    algorithm: 'sha256',
+    extensions,
+    notBeforeDate: new Date(Date.now() - 60_000),
+  };
+  const [carol, dave] = await Promise.all(
+    ['carol', 'dave'].map((value) => generate([{ name: 'commonName', value }], options)),
+  );
+  const own = await startPrivatePlane({ args: [`--client-ca-file=${file(`${carol.cert}\n${dave.cert}`)}`] });
+  const [certFile, keyFile] = [file(carol.cert), file(carol.private)];
+  const { whoAmI } = as({ 'client-certificate': certFile, 'client-key': keyFile }, {}, own);
+  expect(await whoAmI()).toBe('carol');
+  writeFileSync(certFile, dave.cert);
+  skipAhead(60_000);
+  expect(await whoAmI()).toBe('carol');
+  writeFileSync(keyFile, dave.private);
+  skipAhead(60_000);
+  expect(await whoAmI()).toBe('dave');
+  const { exec } = plugin({ clientCertificateData: carol.cert, clientKeyData: carol.private });
+  expect(await as({ exec }, {}, own).whoAmI()).toBe('carol');
+});
+
+test("the server's certificate is checked unless the kubeconfig says not to", async () => {
+  const user = { token: alice.token };
+  const unknownAuthority = { 'certificate-authority': undefined };
+  expect(await as(user, unknownAuthority).whoAmI().catch(messageOf)).toContain('certificate');
+  expect(await as(user, { 'tls-server-name': 'other.example' }).whoAmI().catch(messageOf)).toContain('altnames');
+  expect(await as(user, { 'tls-server-name': 'kubernetes.default' }).whoAmI()).toBe(alice.user);
+  expect(await as(user, { ...unknownAuthority, 'insecure-skip-tls-verify': true }).whoAmI()).toBe(alice.user);
+});
+
+test('a kubeconfig may impersonate a user with groups', async () => {
+  const user = {
+    token: plane.token,
+    as: 'erin',
+    'as-groups': ['a', 'b'],
+    'as-user-extra': { 'example.com/team': ['x'] },
+  };
+  expect(await as(user).userInfo()).toEqual({
+    username: 'erin',
+    groups: ['a', 'b', 'system:authenticated'],
+    extra: { 'example.com/team': ['x'] },
+  });
+});
+
+test('requests are tunnelled through the proxy that proxy-url or HTTPS_PROXY names', async () => {
+  const tunnels: unknown[] = [];
+  const proxy = createServer().on('connect', (request, socket) => {
+    tunnels.push(request.url);
+    const upstream = connect(plane.port, '127.0.0.1', () => socket.write('HTTP/1.1 200 OK\r\n\r\n'));
+    socket
+      .on('error', () => upstream.destroy())
+      .pipe(upstream)
+      .on('error', () => socket.destroy())
+      .pipe(socket);
+  });
+  await once(proxy.listen(0, '127.0.0.1'), 'listening');
+  sandbox().defer(() => void proxy.close());
+  const url = `http://127.0.0.1:${(proxy.address() as any).port}`;
+  expect(await as({ token: alice.token }, { 'proxy-url': url }).whoAmI()).toBe(alice.user);
+  expect(tunnels).toEqual([`127.0.0.1:${plane.port}`]);
+  // Loopback is exempt from HTTPS_PROXY, so that choice is checked without a request.
+  const remote = kubeconfig({}, { server: 'https://cluster.invalid' });
+  expect(loadConnection({ kubeconfig: remote }, { HTTPS_PROXY: url }).proxyUrl).toBe(url);
+});
+
+test('a pod uses its service account', async () => {
+  const folder = sandbox().makeFolder(unique('account'));
+  const env = {
+    HOME: folder,
+    KUBERNETES_SERVICE_HOST: '127.0.0.1',
+    KUBERNETES_SERVICE_PORT: String(plane.port),
+    SPOKESYNC_SERVICE_ACCOUNT_DIR: folder,
+  };
+  expect(() => open({}, env)).toThrow('no service account token');
+  for (const [name, text] of Object.entries({ token: alice.token, 'ca.crt': plane.ca, namespace: 'own\n' })) {
+    writeFileSync(join(folder, name), text);
+  }
+  const { whoAmI, connection } = open({}, env);
+  expect([await whoAmI(), connection.namespace, connection.inCluster]).toEqual([alice.user, 'own', true]);
+});
+
+test('kubeconfigs are found and merged as kubectl does', async () => {
+  const first = file(`
+    users: [{name: main, user: {token: ${bob.token}}}]
+    contexts: [{name: other, context: {cluster: main, user: main, namespace: shop}}]`);
+  const env = { KUBECONFIG: `/no/such/file:${first}::${kubeconfig({ token: alice.token })}` };
+  expect(await open({}, env).whoAmI()).toBe(bob.user);
+  expect(open({ context: 'other' }, env).connection.namespace).toBe('shop');
+  expect(await open({ kubeconfig: alice.kubeconfig }, env).whoAmI()).toBe(alice.user);
+  expect(() => open({ context: 'typo' }, env)).toThrow('has no context "typo"');
+  expect(() => open({ kubeconfig: first })).toThrow('has no current context');
+  expect(() => open({ kubeconfig: '/no/such/file' }, env)).toThrow(UserError);
+
+  const HOME = sandbox().makeFolder('home');
+  expect(() => open({}, { HOME })).toThrow('no kubeconfig was found');
+  cpSync(alice.kubeconfig, join(HOME, '.kube', 'config'));
+  expect(await open({}, { HOME }).whoAmI()).toBe(alice.user);
+});
