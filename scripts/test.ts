@@ -4,7 +4,9 @@ import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 
 const tool = (name: string) => join('node_modules/.bin', name);
-const projects = ['tsconfig.json', 'hub/dashboard/client/tsconfig.json'].filter((path) => existsSync(path));
+const projects = ['tsconfig.json', 'scripts/tsconfig.json', 'hub/dashboard/client/tsconfig.json'].filter((path) =>
+  existsSync(path),
+);
 
 const CHECKS: [name: string, command: string, ...args: string[]][] = [
   ['format', tool('biome'), 'ci', '.'],

@@ -114,7 +114,9 @@ export function startApiServer(sandbox: Sandbox, options: ApiServerOptions): Pro
       auditLog,
       start,
       // A graceful stop would wait a minute for open watches.
-      stop: async () => void (await child.kill()),
+      async stop() {
+        await child.kill();
+      },
     };
   });
 }

@@ -47,7 +47,9 @@ export function startRedis(sandbox: Sandbox, options: RedisOptions = {}): Promis
       password,
       url: `redis://${password && `:${encodeURIComponent(password)}@`}${LOOPBACK}:${port}`,
       ...(await launch(sandbox.makeFolder('redis'))),
-      kill: async () => void (await server.child.kill()),
+      async kill() {
+        await server.child.kill();
+      },
       async restart({ keepDump = false } = {}) {
         await server.kill();
         Object.assign(server, await launch(keepDump ? server.folder : sandbox.makeFolder('redis')));
