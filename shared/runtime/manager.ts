@@ -1,4 +1,5 @@
 import { EventEmitter } from 'node:events';
+import { setFlagsFromString } from 'node:v8';
 import type { Registry } from 'prom-client';
 import { UserError } from '../errors.ts';
 import { KubeClient } from '../kube/client.ts';
@@ -45,6 +46,7 @@ export function ownNamespace(setting: string | undefined, connection: Connection
  */
 export async function runService({ component, options, build }: Service): Promise<void> {
   checkLeaseTimings(options);
+  saveMemory(component);
   const connection = loadConnection(options);
   const namespace = ownNamespace(options.namespace, connection);
   const log = createLogger(options.logLevel, component);
@@ -77,6 +79,15 @@ export async function runService({ component, options, build }: Service): Promis
     // A socket that some library has left open must not keep a stopped service alive.
     setTimeout(() => process.exit(), LINGER_MS).unref();
   }
+}
+
+/** Set here, before the first request, because a program cannot choose the command line that Node is started with. */
+function saveMemory(component: Service['component']): void {
+  // Optimising undici's WebAssembly parser takes 10 MiB that are never given back, and makes requests no cheaper.
+  setFlagsFromString('--no-wasm-dynamic-tiering');
+  setFlagsFromString('--no-wasm-tier-up');
+  // An agent is a guest in every cluster, and mostly waits. A heap that is kept small saves another 10 MiB.
+  if (component === 'agent') setFlagsFromString('--optimize-for-size');
 }
 
 async function runParts(group: PartGroup, stopping: AbortSignal, log: Logger): Promise<void> {

@@ -29,7 +29,9 @@ function replica(namespace: string, options, { client = plane.client, lead = abo
     stop.abort();
     return outcome;
   };
-  sandbox().defer(async () => void (await end()));
+  sandbox().defer(async () => {
+    await end();
+  });
   return Object.assign(leadership, { outcome, end, leading: () => eventually(() => leadership.isLeader) });
 }
 

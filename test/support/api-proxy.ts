@@ -20,7 +20,7 @@ export function clientOf(kubeconfig: string, options = {}): KubeClient {
 
 /** Plain HTTP in front of a real API server, for faults in single requests. */
 export async function startApiProxy(plane: Plane) {
-  const server = createServer(async (request, response) => {
+  async function serve(request: IncomingMessage, response: ServerResponse) {
     proxy.requests.push(`${request.method} ${request.url}`);
     await proxy.intercept?.(request as never, response);
     if (response.headersSent || response.destroyed) return;
@@ -31,7 +31,8 @@ export async function startApiProxy(plane: Plane) {
       pipeline(answer, response, () => {});
     });
     request.pipe(upstream).on('error', () => response.destroy());
-  });
+  }
+  const server = createServer((request, response) => void serve(request, response));
   await once(server.listen(0, LOOPBACK), 'listening');
   sandbox().defer(() => server.close().closeAllConnections());
   const kubeconfig = plane.kubeconfigFor(plane.token, `http://${LOOPBACK}:${(server.address() as AddressInfo).port}`);

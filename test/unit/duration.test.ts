@@ -25,8 +25,8 @@ test.each([
   [5_400_000, '1h30m'],
 ])('%d ms is written %s', (ms, text) => expect(formatDuration(ms)).toBe(text));
 
-test('what is written is read back', () => {
-  fc.assert(
+test('what is written is read back', async () => {
+  await fc.assert(
     fc.property(fc.nat(), (ms) => parseDuration(formatDuration(ms)) === ms),
     { seed: 1, numRuns: 1000 },
   );

@@ -15,8 +15,8 @@ test('only integers that a double cannot hold are raw', () => {
   expect(isRawNumber({ rawJSON: '1' })).toBe(false);
 });
 
-test('any document round-trips beside any 64-bit integer', () => {
-  fc.assert(
+test('any document round-trips beside any 64-bit integer', async () => {
+  await fc.assert(
     fc.property(fc.jsonValue(), fc.bigInt(-(2n ** 63n), 2n ** 63n), (value, integer) => {
       const text = `[${JSON.stringify(value)},${integer}]`;
       expect(JSON.stringify(parseJson(text))).toBe(text);
