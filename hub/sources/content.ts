@@ -35,12 +35,8 @@ export class ContentReader {
   }
 
   async read({ metadata, spec }: SyncBundle, streams: readonly Stream[]): Promise<SourceContent> {
-    const targetNamespace = spec.targetNamespace ?? (spec.targetNamespaceSelector ? undefined : metadata.namespace);
     try {
-      const content = await assemble(await this.#reader.read(streams), {
-        substitute: spec.substitute,
-        targetNamespace,
-      });
+      const content = await assemble(await this.#reader.read(streams), spec, metadata.namespace);
       this.#last = reuse(content, this.#last);
       return this.#last;
     } catch (error) {

@@ -1,6 +1,7 @@
 import { parseJson } from '../json.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { ANNOTATIONS } from '../resources/names.ts';
+import type { SyncBundleSpec } from '../resources/sync-bundle.ts';
 import { Pacer } from '../runtime/pacer.ts';
 import { holdsOtherObjects } from './helm.ts';
 import type { Manifest } from './manifest.ts';
@@ -15,11 +16,7 @@ export interface SourceContent {
   notes: string[];
 }
 
-export interface AssemblyRules {
-  substitute: boolean;
-  /** Where objects without a namespace go, if that is known. */
-  targetNamespace: string | undefined;
-}
+type AssemblyRules = Pick<SyncBundleSpec, 'substitute' | 'targetNamespace' | 'targetNamespaceSelector'>;
 
 function note(subject: string, items: string[]): string[] {
   if (items.length === 0) return [];
@@ -51,19 +48,20 @@ function inWave(original: Manifest, wave: number): Manifest {
 }
 
 /** The rules that hold across a whole bundle. Throws a `ReadError`. */
-export async function assemble(objects: readonly LocatedObject[], rules: AssemblyRules): Promise<SourceContent> {
+export async function assemble(
+  objects: readonly LocatedObject[],
+  rules: AssemblyRules,
+  bundleNamespace: string,
+): Promise<SourceContent> {
   const kept = objects.filter(({ parsed }) => parsed.skippedHook === undefined);
   const early = rules.substitute ? undefined : kept.find(({ parsed }) => parsed.unlessSubstituted);
   if (early) {
     const { manifest, unlessSubstituted } = early.parsed;
     throw errorAt(early, `${nameOf(manifest)}: ${unlessSubstituted}; expressions need substitute: true`);
   }
-  const [first, second] = (
-    findDuplicate(
-      kept.map(({ parsed }) => parsed.manifest),
-      rules.targetNamespace,
-    ) ?? []
-  ).map((index) => kept[index]);
+  const targetNamespace = rules.targetNamespace ?? (rules.targetNamespaceSelector ? undefined : bundleNamespace);
+  const refs = kept.map(({ parsed }) => parsed.manifest);
+  const [first, second] = findDuplicate(refs, targetNamespace)?.map((index) => kept[index]) ?? [];
   if (first && second) {
     throw errorAt(
       second,

@@ -1,0 +1,60 @@
+import type { Command } from 'commander';
+import { messageOf, UserError } from '../../shared/errors.ts';
+import { KubeError } from '../../shared/kube/errors.ts';
+import { nameOf } from '../../shared/manifests/validate.ts';
+import { connect } from '../client.ts';
+import { note, plain, print } from '../output/text.ts';
+import { type PushOptions, readRequest, withPushFlags } from '../push/request.ts';
+import { Push } from '../push/write.ts';
+import { examples, timeoutOption } from '../status/flags.ts';
+import { waitForBundle } from '../wait.ts';
+
+const DEFAULT_TIMEOUT_MS = 10 * 60_000;
+
+async function push(name: string, options: PushOptions & { dryRun?: boolean; wait?: boolean }): Promise<void> {
+  if (options.dryRun && options.wait) throw new UserError('--dry-run changes nothing that --wait could wait for');
+  const request = await readRequest(name, options);
+  const { client, namespace } = connect({ ...options, namespace: options.namespace ?? request.file.namespace });
+  try {
+    const { action, notes } = await new Push(client, namespace, request, note).run(options);
+    for (const text of notes) note(`note: ${text}`);
+    const objects = request.objects.filter(({ parsed }) => !parsed.skippedHook).map(({ parsed }) => parsed.manifest);
+    if (options.dryRun) {
+      print(
+        ...objects.map((object) => plain(nameOf(object))),
+        ...request.parts.map((part) => `packed as Secret ${part.name}`),
+      );
+    }
+    const count = `${objects.length} ${objects.length === 1 ? 'object' : 'objects'}`;
+    print(`bundle ${namespace}/${name} ${action} (${count})${options.dryRun ? ' (dry run)' : ''}`);
+    if (options.wait) {
+      process.exitCode = await waitForBundle({
+        client,
+        namespace,
+        name,
+        timeoutMs: options.timeout ?? DEFAULT_TIMEOUT_MS,
+      });
+    }
+  } catch (error) {
+    throw error instanceof KubeError ? new UserError(`cannot push ${namespace}/${name}: ${messageOf(error)}`) : error;
+  } finally {
+    await client.close();
+  }
+}
+
+export function register(program: Command): void {
+  withPushFlags(
+    program.command('push').description('pack manifests into Secrets, and create or update a bundle of them'),
+  )
+    .option('--dry-run', 'check everything and list the objects, but write nothing')
+    .option('--wait', 'wait until the bundle is Ready')
+    .addOption(timeoutOption('how long --wait waits (default: 10m)'))
+    .addHelpText(
+      'after',
+      examples(
+        'spokesync push web -n team-a -f manifests/ --cluster-selector env=prod --wait',
+        'helm template web ./chart | spokesync push web -n team-a -f - --bundle bundle.yaml',
+      ),
+    )
+    .action(push);
+}

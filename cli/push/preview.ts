@@ -1,0 +1,58 @@
+import type { PreviewResult } from '../../shared/api/views.ts';
+import { describeObject } from '../../shared/kube/objects.ts';
+import type { ObjectChange } from '../../shared/wire/bundle.ts';
+import { indent } from '../output/table.ts';
+import { paint, plain, type Style } from '../output/text.ts';
+import { changedLines } from './text-diff.ts';
+
+export const DIFF_EXIT = { same: 0, changed: 1, failed: 2 } as const;
+
+const NAMED_CLUSTERS = 10;
+const MARKS: Record<ObjectChange['action'], [mark: string, style: Style]> = {
+  create: ['+', 'green'],
+  update: ['~', 'yellow'],
+  recreate: ['!', 'magenta'],
+  prune: ['-', 'red'],
+  keep: ['=', 'dim'],
+  error: ['x', 'red'],
+};
+
+function listClusters(clusters: readonly string[]): string {
+  const more = clusters.length - NAMED_CLUSTERS;
+  return clusters.slice(0, NAMED_CLUSTERS).join(', ') + (more > 0 ? ` and ${more} more` : '');
+}
+
+function fieldLines({ path, before, after }: NonNullable<ObjectChange['fields']>[number]): string[] {
+  const lines = changedLines(before, after).map((line) =>
+    paint(line.startsWith('-') ? 'red' : line.startsWith('+') ? 'green' : 'dim', line),
+  );
+  return [plain(path), ...indent(lines)];
+}
+
+function changeLines(change: ObjectChange): string[] {
+  const [mark, style] = MARKS[change.action];
+  const heading = paint(style, `${mark} ${change.action} ${describeObject(change)}`);
+  return [
+    change.message ? `${heading}: ${plain(change.message)}` : heading,
+    ...indent(indent((change.fields ?? []).flatMap(fieldLines))),
+  ];
+}
+
+export function previewLines({ groups, notChecked }: PreviewResult): string[] {
+  const lines = groups.flatMap(({ clusters, changes, error }) => {
+    const body = [...(error ? [paint('red', `error: ${error}`)] : []), ...changes.flatMap(changeLines)];
+    return [paint('bold', `${listClusters(clusters)}:`), ...indent(body.length > 0 ? body : ['no changes'])];
+  });
+  for (const [reason, entries] of Map.groupBy(notChecked, ({ reason }) => reason)) {
+    const clusters = listClusters(entries.map(({ cluster }) => cluster));
+    lines.push(paint('bold', `${clusters}:`), ...indent([paint('yellow', `not checked: ${reason}`)]));
+  }
+  return lines.length > 0 ? lines : ['The bundle reaches no cluster.'];
+}
+
+/** When no cluster could be asked, nothing is known, which is not the same as no change. */
+export function exitCodeOf({ changed, groups, notChecked }: PreviewResult): number {
+  const hasError = groups.some(({ error, changes }) => error || changes.some(({ action }) => action === 'error'));
+  if (hasError || (groups.length === 0 && notChecked.length > 0)) return DIFF_EXIT.failed;
+  return changed ? DIFF_EXIT.changed : DIFF_EXIT.same;
+}

@@ -1,0 +1,136 @@
+import { type Command, InvalidArgumentError } from 'commander';
+import { messageOf, UserError } from '../../shared/errors.ts';
+import { KINDS } from '../../shared/kube/kinds.ts';
+import { assemble } from '../../shared/manifests/assemble.ts';
+import type { Fields } from '../../shared/manifests/fields.ts';
+import { type LocatedObject, ManifestReader } from '../../shared/manifests/reader.ts';
+import { dnsLabel, type LabelSelector, objectName } from '../../shared/resources/fields.ts';
+import { type SyncBundle, type SyncBundleSpec, syncBundleSpec } from '../../shared/resources/sync-bundle.ts';
+import { type ClientOptions, withClientFlags } from '../client.ts';
+import { clusterName } from '../status/flags.ts';
+import { type BundleFile, readBundleFile } from './bundle-file.ts';
+import { collectStreams } from './files.ts';
+import { isPushed, type Part, pack } from './parts.ts';
+import { parseSelector } from './selector.ts';
+
+export interface PushOptions extends ClientOptions {
+  filename: string[];
+  bundle?: string;
+  clusterSelector?: LabelSelector;
+  clusterName?: string[];
+  targetNamespace?: string;
+  allowEmpty?: boolean;
+  sourceLabel?: Record<string, string>;
+  timeout?: number;
+}
+
+/** What `push` and `diff` were asked for, read and checked without any cluster. */
+export interface PushRequest {
+  name: string;
+  options: PushOptions;
+  file: BundleFile;
+  objects: LocatedObject[];
+  parts: Part[];
+}
+
+function selectorArgument(text: string): LabelSelector {
+  try {
+    return parseSelector(text);
+  } catch (error) {
+    throw new InvalidArgumentError(messageOf(error));
+  }
+}
+
+function labelArgument(text: string, earlier: Record<string, string> = {}): Record<string, string> {
+  const { matchLabels, matchExpressions } = selectorArgument(text);
+  if (!matchLabels || matchExpressions) throw new InvalidArgumentError('A label is written key=value.');
+  return { ...earlier, ...matchLabels };
+}
+
+function namespaceArgument(text: string): string {
+  if (!dnsLabel.safeParse(text).success) throw new InvalidArgumentError('That is not a valid namespace.');
+  return text;
+}
+
+export function withPushFlags(command: Command): Command {
+  return withClientFlags(command)
+    .argument('<name>', 'the bundle')
+    .requiredOption(
+      '-f, --filename <path>',
+      'a file, a folder (read recursively, or through kustomize) or - for standard input; repeatable',
+      (path: string, earlier: string[] | undefined) => [...(earlier ?? []), path],
+    )
+    .option('--cluster-selector <selector>', "clusters by label, as for kubectl -l; '' is all", selectorArgument)
+    .option(
+      '--cluster-name <name>',
+      'a cluster by name; repeatable',
+      (names: string, earlier: string[] | undefined) => [
+        ...new Set([...(earlier ?? []), ...names.split(',').map((name) => clusterName(name))]),
+      ],
+    )
+    .option('--target-namespace <name>', 'where objects go that name no namespace', namespaceArgument)
+    .option('--bundle <file>', 'the rest of the spec: a SyncBundle, or its spec alone')
+    .option(
+      '--source-label <key=value>',
+      "a further label for the Secrets, for a hub's --source-selector",
+      labelArgument,
+    )
+    .option('--allow-empty', 'accept input without any object');
+}
+
+export async function readRequest(name: string, options: PushOptions): Promise<PushRequest> {
+  if (!objectName.safeParse(name).success) {
+    throw new UserError(`"${name}" is not a valid bundle name: use lower-case letters, digits, "-" and "."`);
+  }
+  const file = options.bundle === undefined ? { spec: {} } : await readBundleFile(options.bundle);
+  for (const [field, given] of [
+    ['name', name],
+    ['namespace', options.namespace],
+  ] as const) {
+    if (given && file[field] && file[field] !== given) {
+      throw new UserError(`--bundle ${options.bundle} has the ${field} ${file[field]}, not ${given}`);
+    }
+  }
+  const objects = await new ManifestReader().read(await collectStreams(options.filename, options.bundle));
+  // More often than not, an empty pipe means that the command before it failed.
+  if (objects.every(({ parsed }) => parsed.skippedHook) && !options.allowEmpty) {
+    throw new UserError(`no objects in ${options.filename.join(', ')}; --allow-empty accepts that`);
+  }
+  // Hooks that are skipped travel too, so that the bundle's status can name them.
+  const manifests = objects.map(({ parsed }) => parsed.manifest);
+  return { name, options, file, objects, parts: await pack(name, manifests) };
+}
+
+/** A field that neither the file nor a flag names stays as it is. */
+function specAfter({ name, options, file }: PushRequest, current: SyncBundleSpec): SyncBundleSpec {
+  const { clusterSelector, clusterName: clusterNames, targetNamespace } = options;
+  const spec = { ...current };
+  // Whichever of these two is asked for takes the place of the other.
+  if (file.spec.targetNamespace) delete spec.targetNamespaceSelector;
+  if (file.spec.targetNamespaceSelector) delete spec.targetNamespace;
+  Object.assign(spec, file.spec);
+  if (targetNamespace) Object.assign(spec, { targetNamespace, targetNamespaceSelector: undefined });
+  if (clusterSelector) spec.placement = { ...spec.placement, clusterSelector };
+  if (clusterNames) spec.placement = { ...spec.placement, clusterNames };
+  spec.sources = spec.sources.filter((source) => !isPushed(name, source));
+  for (const [field, value] of Object.entries(spec)) if (value === undefined) delete (spec as Fields)[field];
+  return spec;
+}
+
+/** The bundle as the request would leave it, before the pushed parts join its sources. Throws what the hub would. */
+export async function planBundle(
+  request: PushRequest,
+  namespace: string,
+  current: SyncBundle | undefined,
+): Promise<{ bundle: SyncBundle; notes: string[] }> {
+  const { name, file, objects } = request;
+  const spec = specAfter(request, current?.spec ?? syncBundleSpec.parse({}));
+  const metadata = { ...current?.metadata, namespace, name };
+  if (file.labels) metadata.labels = { ...metadata.labels, ...file.labels };
+  if (file.annotations) metadata.annotations = { ...metadata.annotations, ...file.annotations };
+  const { notes } = await assemble(objects, spec, namespace);
+  if (!spec.placement?.clusterSelector && !spec.placement?.clusterNames?.length) {
+    notes.push('The bundle selects no cluster; give --cluster-selector or --cluster-name');
+  }
+  return { bundle: { apiVersion: KINDS.syncBundle.apiVersion, kind: KINDS.syncBundle.kind, metadata, spec }, notes };
+}
