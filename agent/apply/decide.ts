@@ -1,0 +1,82 @@
+import type { ApplyPolicy } from '../../shared/wire/bundle.ts';
+import { compareSequences, type Sequence } from '../../shared/wire/sequence.ts';
+import { isHeld, type Live } from '../drift/live.ts';
+import type { Spec } from '../reconcile/desired.ts';
+import type { Entry } from '../state/inventory.ts';
+import type { Ownership } from './ownership.ts';
+
+export interface Situation {
+  spec: Pick<Spec, 'hash' | 'mode'>;
+  entry: Pick<Entry, 'hash' | 'baseline' | 'ignored' | 'stale' | 'finished'>;
+  live: Live | undefined;
+  ownership: Ownership | undefined;
+  ignored: readonly string[];
+  sequence: Sequence;
+  /** Off when the drift controller is. */
+  drift: ApplyPolicy['driftPolicy'] | 'Off';
+  suspended: boolean;
+  /** Content that is not applied yet must wait. Suspension implies it. */
+  gated: boolean;
+  now: number;
+}
+
+export type Step =
+  // Steps that write nothing.
+  | 'in-sync'
+  | 'wait'
+  | 'finished'
+  | 'missing'
+  | 'conflict'
+  | 'terminating'
+  | 'hold'
+  | 'ahead'
+  // Steps that may write.
+  | 'create'
+  | 'restore'
+  | 'update'
+  | 'repair'
+  | 'inspect'
+  | 'mark'
+  | 'adopt'
+  | 'take-over';
+
+export function hasMarks(live: Live, hash: string): boolean {
+  return live.labelled && live.origin !== undefined && live.hash === hash;
+}
+
+function decideAbsent({ spec, entry, drift, suspended, gated }: Situation): Step {
+  if (entry.hash !== spec.hash) return gated ? 'wait' : 'create';
+  if (entry.finished) return 'finished';
+  if (suspended) return 'missing';
+  if (entry.stale) return 'create';
+  return drift === 'Repair' || drift === 'Strict' ? 'restore' : 'missing';
+}
+
+function decideOwned(situation: Situation, live: Live): Step {
+  const { spec, entry, ignored, drift, suspended, gated } = situation;
+  if (spec.mode === 'create-only') return suspended || (live.labelled && live.origin) ? 'in-sync' : 'mark';
+  if (live.hash !== spec.hash) {
+    // The agent applied a later directive and died before storing it. A lower sequence is a deposed leader's late write.
+    if (live.sequence && compareSequences(live.sequence, situation.sequence) > 0) return 'ahead';
+    if (entry.hash !== spec.hash) return gated ? 'wait' : 'update';
+  }
+  if (suspended) return 'in-sync';
+  if (entry.stale || entry.ignored?.some((path) => !ignored.includes(path))) return 'update';
+  if (drift === 'Off') return 'in-sync';
+  const mustWrite = !hasMarks(live, spec.hash) || (drift === 'Strict' && live.handEdited);
+  if (!mustWrite && live.baseline !== undefined && live.baseline === entry.baseline) return 'in-sync';
+  // Our entry also changes when others write an ignored field, which is no drift.
+  return drift === 'Report' || (!mustWrite && ignored.length > 0) ? 'inspect' : 'repair';
+}
+
+/** What to do about one desired object. */
+export function decide(situation: Situation): Step {
+  const { spec, entry, live, ownership, gated, now } = situation;
+  if (!live) return decideAbsent(situation);
+  if (ownership === 'taken') return 'conflict';
+  if (live.terminating) return entry.finished && entry.hash === spec.hash ? 'finished' : 'terminating';
+  if (isHeld(live, now)) return 'hold';
+  if (ownership === 'unowned') return gated ? 'wait' : 'adopt';
+  if (ownership === 'offered') return gated ? 'wait' : 'take-over';
+  return decideOwned(situation, live);
+}

@@ -1,0 +1,50 @@
+import { matchesTarget } from '../../shared/resources/selectors.ts';
+import { isAutoscaled } from '../drift/autoscalers.ts';
+import { isMap, type Path, parsePointer } from '../drift/diff.ts';
+import { field } from '../health/fields.ts';
+import type { Pass } from '../reconcile/pass.ts';
+import type { Plan, Want } from '../reconcile/plan.ts';
+
+/** The JSON pointers of the object's fields that are left to others. */
+export async function ignoredPaths(pass: Pass, plan: Plan, want: Want, fresh = false): Promise<string[]> {
+  const { ref, spec } = want;
+  const rules = pass.policy.ignoreFields?.filter(({ target }) => matchesTarget(target, ref, spec.labels));
+  const paths = rules?.flatMap((rule) => rule.paths) ?? [];
+  if (spec.aggregated) paths.push('/rules');
+  if (spec.scalable && (await isAutoscaled(pass, plan, want, fresh))) paths.push('/spec/replicas');
+  return paths;
+}
+
+/** Items are paired by name where they have one, since a webhook may have put others before them. */
+function counterpart(item: unknown, index: number, live: unknown[]): unknown {
+  const name = field(item, 'name');
+  return name === undefined ? live[index] : live.find((each) => field(each, 'name') === name);
+}
+
+function merge(wanted: unknown, live: unknown, [key, ...rest]: Path): unknown {
+  if (key === undefined) return live;
+  if (Array.isArray(wanted)) {
+    if (!Array.isArray(live)) return wanted;
+    return wanted.map((item, index) => {
+      const other = key === '*' || key === String(index) ? counterpart(item, index, live) : undefined;
+      // An item that is new in the manifest is being created, so it gets the manifest's values.
+      return other === undefined ? item : merge(item, other, rest);
+    });
+  }
+  if (!isMap(wanted ?? {}) || !isMap(live ?? {})) return wanted;
+  const merged = new Map(Object.entries(wanted ?? {}));
+  for (const name of key === '*' ? new Set([...merged.keys(), ...Object.keys(live ?? {})]) : [key]) {
+    const value = merge(merged.get(name), field(live, name), rest);
+    if (value === undefined) merged.delete(name);
+    else merged.set(name, value);
+  }
+  return wanted === undefined && merged.size === 0 ? undefined : Object.fromEntries(merged);
+}
+
+/**
+ * The manifest with the live object's values at those paths. Leaving the fields out instead would reset
+ * any that only we own, such as replicas that an autoscaler has not changed yet.
+ */
+export function withLiveValues(manifest: unknown, live: unknown, pointers: readonly string[]): unknown {
+  return pointers.reduce((merged, pointer) => merge(merged, live, parsePointer(pointer)), manifest);
+}

@@ -1,0 +1,176 @@
+import { hash } from 'node:crypto';
+import { isRecord, type KubeObject, type ManagedFieldsEntry } from '../../shared/kube/objects.ts';
+import { FIELD_MANAGER, GROUP } from '../../shared/resources/names.ts';
+import { overlap, type Path } from '../drift/diff.ts';
+import { field } from '../health/fields.ts';
+
+export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+const MAX_MANAGER_LENGTH = 128;
+
+/** A path in the FieldsV1 notation: `f:name` for a field, `k:`, `v:` or `i:` for a list item, `.` for the node itself. */
+type Member = string[];
+type FieldSet = Record<string, unknown>;
+
+function membersOf(set: unknown, prefix: Member = []): Member[] {
+  const children = isRecord(set) ? Object.entries(set) : [];
+  if (children.length === 0) return prefix.length > 0 ? [prefix] : [];
+  return children.flatMap(([key, child]) => membersOf(child, [...prefix, key]));
+}
+
+function setOf(members: Member[]): FieldSet {
+  const root: FieldSet = {};
+  for (const member of members) {
+    let node = root;
+    for (const key of member) {
+      const child = node[key];
+      node = isRecord(child) ? child : (node[key] = {});
+    }
+  }
+  return root;
+}
+
+function indexIn(list: unknown[], key: string): number {
+  const selector: unknown = JSON.parse(key.slice(2));
+  if (key.startsWith('i:')) return Number(selector);
+  const same = (a: unknown, b: unknown) => JSON.stringify(a) === JSON.stringify(b);
+  if (key.startsWith('v:')) return list.findIndex((item) => same(item, selector));
+  return list.findIndex((item) =>
+    Object.entries(selector ?? {}).every(([name, value]) => same(field(item, name), value)),
+  );
+}
+
+/** Where a member is in an object; undefined if it is not there. */
+function locate(object: KubeObject, member: Member): Path | undefined {
+  const path: Path = [];
+  let value: unknown = object;
+  for (const key of member) {
+    if (key === '.') break;
+    if (key.startsWith('f:')) {
+      path.push(key.slice(2));
+      value = field(value, key.slice(2));
+    } else if (Array.isArray(value)) {
+      const index = indexIn(value, key);
+      path.push(String(index));
+      value = value[index];
+    } else return undefined;
+    if (value === undefined) return undefined;
+  }
+  return path;
+}
+
+function applyEntryOf({ metadata }: KubeObject, manager: string): ManagedFieldsEntry | undefined {
+  return metadata.managedFields?.find((entry) => entry.manager === manager && entry.operation === 'Apply');
+}
+
+/** The field manager of a bundle that adds to a Namespace which another bundle owns. */
+export function sharerManager(origin: string): string {
+  const manager = `${FIELD_MANAGER}:${origin}`;
+  if (manager.length <= MAX_MANAGER_LENGTH) return manager;
+  return `${manager.slice(0, MAX_MANAGER_LENGTH - 17)}-${hash('sha256', origin).slice(0, 16)}`;
+}
+
+export function isSharer({ manager }: ManagedFieldsEntry): boolean {
+  return manager?.startsWith(`${FIELD_MANAGER}:`) === true;
+}
+
+export type ManagerFilter = (entry: ManagedFieldsEntry) => boolean;
+
+/** Undoing `kubectl rollout restart` would restart the Pods a second time. */
+export const isHandEdit: ManagerFilter = ({ manager = '', subresource }) =>
+  manager.startsWith('kubectl') && manager !== 'kubectl-rollout' && (!subresource || subresource === 'scale');
+
+const INSTALLERS = new Set(['kubectl-client-side-apply', 'kubectl-last-applied', 'kubectl', 'kubectl-create', 'helm']);
+
+/** The tools that an adopted object was made with. */
+export const isInstaller: ManagerFilter = ({ manager = '', subresource }) => INSTALLERS.has(manager) && !subresource;
+
+/** What is never taken from another manager: holds and keeps, finalizers, and Helm's record of its release. */
+function isSpared([top, section, key]: Member): boolean {
+  if (top !== 'f:metadata') return top === 'f:status';
+  if (section !== 'f:annotations' && section !== 'f:labels') return true;
+  if (key === undefined || key === '.' || key.startsWith(`f:${GROUP}/`)) return true;
+  return key.startsWith('f:meta.helm.sh/');
+}
+
+function takeableMembers(entry: ManagedFieldsEntry): Member[] {
+  const isHelmLabel = (member: Member) => entry.manager === 'helm' && member[2] === 'f:app.kubernetes.io/managed-by';
+  return membersOf(entry.fieldsV1).filter((member) => !isSpared(member) && !isHelmLabel(member));
+}
+
+export function ownsAnything(entry: ManagedFieldsEntry): boolean {
+  return takeableMembers(entry).length > 0;
+}
+
+/** Who wrote the object last, apart from us and its status. An entry of the scale subresource has no time. */
+export function lastWriter(entries: ManagedFieldsEntry[]): string | undefined {
+  let last: ManagedFieldsEntry | undefined;
+  for (const entry of entries) {
+    if (entry.manager === FIELD_MANAGER || entry.subresource === 'status') continue;
+    if (!last || (entry.time ?? '9') >= (last.time ?? '9')) last = entry;
+  }
+  return last?.manager;
+}
+
+/**
+ * The object's managedFields with those managers' fields moved into our entry, so that our next apply
+ * removes what the manifest does not have. Undefined when there is nothing to move.
+ */
+export function takeOver(object: KubeObject, from: ManagerFilter): ManagedFieldsEntry[] | undefined {
+  const ours = applyEntryOf(object, FIELD_MANAGER);
+  const taken: Member[] = [];
+  const others = (object.metadata.managedFields ?? []).flatMap((entry) => {
+    if (entry === ours) return [];
+    if (!from(entry)) return [entry];
+    const takeable = takeableMembers(entry);
+    const moved = new Set(takeable.map((member) => member.join('\n')));
+    const left = membersOf(entry.fieldsV1).filter((member) => !moved.has(member.join('\n')));
+    for (const member of takeable) taken.push(member);
+    return left.some((member) => member.at(-1) !== '.') ? [{ ...entry, fieldsV1: setOf(left) }] : [];
+  });
+  if (taken.length === 0) return undefined;
+  const base = ours ?? {
+    manager: FIELD_MANAGER,
+    operation: 'Apply',
+    apiVersion: object.apiVersion,
+    fieldsType: 'FieldsV1',
+  };
+  return [...others, { ...base, fieldsV1: setOf([...membersOf(ours?.fieldsV1), ...taken]) }];
+}
+
+/** The fields of the object that those managers set and that the apply which gave `applied` does not. */
+export function fieldsBeyond(object: KubeObject, applied: KubeObject, from: ManagerFilter): Path[] {
+  const ours = applyEntryOf(applied, FIELD_MANAGER)?.fieldsV1;
+  const paths = new Map<string, Path>();
+  for (const member of (object.metadata.managedFields ?? []).filter(from).flatMap(takeableMembers)) {
+    if (member.at(-1) === '.' || member[2] === `f:${LAST_APPLIED}` || field(ours, ...member)) continue;
+    // A list item that is not ours goes as a whole.
+    const item = member.findIndex((key, index) => !key.startsWith('f:') && !field(ours, ...member.slice(0, index + 1)));
+    const path = locate(object, item < 0 ? member : member.slice(0, item + 1));
+    if (path) paths.set(path.join('\n'), path);
+  }
+  return [...paths.values()];
+}
+
+/** The fields that the manager would own after the apply which gave `applied`, but does not own in the object. */
+export function fieldsLost(object: KubeObject, applied: KubeObject, manager: string): Path[] {
+  const owned = applyEntryOf(object, manager)?.fieldsV1;
+  return membersOf(applyEntryOf(applied, manager)?.fieldsV1)
+    .filter((member) => member.at(-1) !== '.' && !field(owned, ...member))
+    .map((member) => locate(applied, member))
+    .filter((path) => path !== undefined);
+}
+
+/** Looks up the other managers that own a field of the object. */
+export function writersOf(object: KubeObject): (path: Path) => string[] {
+  const owners = (object.metadata.managedFields ?? [])
+    .filter(({ manager, subresource }) => manager !== FIELD_MANAGER && subresource !== 'status')
+    .map(({ manager = 'unknown', fieldsV1 }) => {
+      const members = membersOf(fieldsV1).filter((member) => member.at(-1) !== '.');
+      return { manager, paths: members.map((member) => locate(object, member)) };
+    });
+  return (path) => [
+    ...new Set(
+      owners.filter(({ paths }) => paths.some((each) => each && overlap(each, path))).map(({ manager }) => manager),
+    ),
+  ];
+}

@@ -1,0 +1,55 @@
+import { hasStatus, KubeError } from '../../shared/kube/errors.ts';
+import type { KubeObject } from '../../shared/kube/objects.ts';
+import { ANNOTATIONS } from '../../shared/resources/names.ts';
+import type { Live } from '../drift/live.ts';
+import { reasonToKeep } from '../prune/decide.ts';
+import { explain, isOutdated, Outdated, Problem } from '../reconcile/failures.ts';
+import type { Task } from './task.ts';
+import { create, render } from './write.ts';
+
+// The server has no code for this, and each kind words it differently.
+const IMMUTABLE =
+  /immutable|(may not|cannot|can not|must not) (be )?(change|update|modif)|updates to \w+ (spec )?(for fields .*)?are forbidden/i;
+
+function causesOf(error: unknown): string[] {
+  return error instanceof KubeError && error.status === 422
+    ? (error.details?.causes ?? []).map(({ message = '' }) => message)
+    : [];
+}
+
+export function isImmutabilityError(error: unknown): boolean {
+  return !isOutdated(error) && causesOf(error).some((cause) => IMMUTABLE.test(cause));
+}
+
+/** Throws unless the object may be deleted for that immutability error, and its replacement would be accepted. */
+export async function assertRecreatable(task: Task, live: Live, refusal: unknown): Promise<void> {
+  const { pass, want } = task;
+  const { spec, ref, kind } = want;
+  const cause = explain(refusal, ref);
+  // Advice comes first, since the server's text can be longer than a message may be.
+  if (!spec.recreate) {
+    const advice = `annotate the manifest with ${ANNOTATIONS.recreate}: "true" to have it deleted and created again`;
+    throw new Problem(`an immutable field changed (${advice}): ${cause}`, 'invalid');
+  }
+  const kept = reasonToKeep(ref, spec.rules?.keep, live.keep);
+  if (kept)
+    throw new Problem(`an immutable field changed, but it is not recreated because ${kept}: ${cause}`, 'invalid');
+  try {
+    await pass.client.create(kind, render(task, {}), { dryRun: true });
+  } catch (error) {
+    // The name is checked last, so AlreadyExists means valid. A Service's addresses are still held by the old one.
+    const causes = causesOf(error);
+    const isOnlyInUse = causes.length > 0 && causes.every((each) => each.includes('already allocated'));
+    if (!hasStatus(error, 409) && !isOnlyInUse) throw error;
+  }
+}
+
+export async function recreate(task: Task, live: Live, refusal: unknown): Promise<KubeObject> {
+  const { pass, want } = task;
+  await assertRecreatable(task, live, refusal);
+  pass.assertCurrent('remove');
+  const terminating = await pass.client.delete(want.kind, want.ref, { uid: live.uid });
+  pass.log('info', 'deleted to create it again', want.ref);
+  if (terminating) throw new Outdated();
+  return create(task);
+}

@@ -1,0 +1,45 @@
+import type { KubeObject } from '../../shared/kube/objects.ts';
+import { fieldsLost, writersOf } from '../apply/managed-fields.ts';
+import { type Task, viewOf } from '../apply/task.ts';
+import { dryRun, readAgain } from '../apply/write.ts';
+import { listSome } from '../reconcile/outcome.ts';
+import { type Difference, diffObjects, formatPointer, overlap, parsePointer } from './diff.ts';
+import { type Live, project } from './live.ts';
+
+export interface Inspection {
+  /** The fields that differ from the manifest, and who changed them. Absent when none do. */
+  drift?: string;
+  /**
+   * The values are right, but a field that is not ignored has passed to another manager.
+   * Until an apply takes it back, a change to it would go unseen.
+   */
+  hasLostFields: boolean;
+  baseline?: string;
+}
+
+function describeDrift(object: KubeObject, differences: Difference[]): string {
+  const writers = writersOf(object);
+  const byCause = Map.groupBy(differences, ({ path, before }) => {
+    const managers = writers(path);
+    if (managers.length > 0) return `changed by ${managers.join(', ')}`;
+    return before === undefined ? 'removed' : 'changed';
+  });
+  return [...byCause]
+    .map(([cause, fields]) => `${listSome(fields.map(({ path }) => formatPointer(path)))} ${cause}`)
+    .join('; ');
+}
+
+/** Finds out by a dry run what a changed managedFields entry means. */
+export async function inspect(task: Task, live: Live): Promise<Inspection> {
+  const object = await readAgain(task, live);
+  const result = await dryRun(task, object);
+  const differences = diffObjects(object, result);
+  const ignored = task.ignored.map(parsePointer);
+  return {
+    drift: differences.length > 0 ? describeDrift(object, differences) : undefined,
+    hasLostFields: fieldsLost(object, result, task.manager).some(
+      (path) => !ignored.some((each) => overlap(each, path)),
+    ),
+    baseline: viewOf(task, project(object, task.want.kind)).baseline,
+  };
+}

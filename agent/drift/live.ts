@@ -1,0 +1,105 @@
+import { hash } from 'node:crypto';
+import type { Kind } from '../../shared/kube/kinds.ts';
+import type { KubeObject, ManagedFieldsEntry } from '../../shared/kube/objects.ts';
+import { ANNOTATIONS, FIELD_MANAGER, LABELS } from '../../shared/resources/names.ts';
+import type { Sequence } from '../../shared/wire/sequence.ts';
+import { isHandEdit, isSharer, lastWriter, ownsAnything } from '../apply/managed-fields.ts';
+import { field } from '../health/fields.ts';
+import { builtInHealth, type Health, hasFinished } from '../health/rules.ts';
+import { keepOf } from '../reconcile/desired.ts';
+
+/** All that is kept of a live object. */
+export interface Live {
+  uid: string;
+  resourceVersion: string;
+  /** It carries our label, so the watch shows it. */
+  labelled: boolean;
+  origin?: string;
+  hash?: string;
+  sequence?: Sequence;
+  adoptable: boolean;
+  /** NaN when the annotation is not a time. */
+  holdUntil?: number;
+  keep?: boolean;
+  terminating?: { since: number; finalizers: string[] };
+  /** A digest of our managedFields entry. It changes when someone changes or removes a field that we applied. */
+  baseline?: string;
+  /** The same for each further bundle that declares this Namespace, by field manager. */
+  sharers?: Record<string, string>;
+  lastWriter?: string;
+  /** Someone has used its scale subresource. */
+  scaled: boolean;
+  /** kubectl owns a field that Strict would remove. */
+  handEdited: boolean;
+  health: Health;
+  /** A Job that has ended and that its TTL will remove. */
+  finished: boolean;
+}
+
+/** The time is part of it because an apply under our own name changes nothing else. */
+function digestOf({ fieldsV1, time }: ManagedFieldsEntry): string {
+  return hash('sha256', `${time}${JSON.stringify(fieldsV1)}`, 'buffer').toString('base64url', 0, 12);
+}
+
+export function formatSequence([epoch, counter]: Sequence): string {
+  return `${epoch}.${counter}`;
+}
+
+function parseSequence(text: string | undefined): Sequence | undefined {
+  const match = /^(\d{1,15})\.(\d{1,15})$/.exec(text ?? '');
+  return match ? [Number(match[1]), Number(match[2])] : undefined;
+}
+
+function parseTime(text: string): number {
+  return /^\d{4}-\d\d-\d\dT.*(Z|[+-]\d\d:\d\d)$/i.test(text) ? Date.parse(text) : Number.NaN;
+}
+
+export function project(object: KubeObject, kind: Kind): Live {
+  const {
+    uid = '',
+    resourceVersion = '',
+    labels,
+    annotations,
+    deletionTimestamp,
+    managedFields = [],
+  } = object.metadata;
+  const ours = managedFields.find(({ manager, operation }) => manager === FIELD_MANAGER && operation === 'Apply');
+  const sharers = managedFields.filter(isSharer).map((entry) => [entry.manager, digestOf(entry)]);
+  const holdUntil = annotations?.[ANNOTATIONS.holdUntil];
+  return {
+    uid,
+    resourceVersion,
+    labelled: labels?.[LABELS.managed] === 'true',
+    origin: annotations?.[ANNOTATIONS.origin],
+    hash: annotations?.[ANNOTATIONS.contentHash],
+    sequence: parseSequence(annotations?.[ANNOTATIONS.sequence]),
+    adoptable: annotations?.[ANNOTATIONS.adoptable] !== undefined,
+    holdUntil: holdUntil === undefined ? undefined : parseTime(holdUntil),
+    keep: keepOf(annotations),
+    terminating: deletionTimestamp
+      ? { since: Date.parse(deletionTimestamp), finalizers: object.metadata.finalizers ?? [] }
+      : undefined,
+    baseline: ours && digestOf(ours),
+    sharers: sharers.length > 0 ? Object.fromEntries(sharers) : undefined,
+    lastWriter: lastWriter(managedFields),
+    scaled: managedFields.some(({ subresource }) => subresource === 'scale'),
+    handEdited: managedFields.some((entry) => isHandEdit(entry) && ownsAnything(entry)),
+    health: builtInHealth(object, kind),
+    finished:
+      kind.kind === 'Job' && field(object, 'spec', 'ttlSecondsAfterFinished') !== undefined && hasFinished(object),
+  };
+}
+
+export function isHeld(live: Live, now: number): boolean {
+  return live.holdUntil !== undefined && live.holdUntil > now;
+}
+
+export function describeHold({ holdUntil = 0 }: Live): string {
+  return `left alone until ${new Date(holdUntil).toISOString().replace('.000', '')}, as its ${ANNOTATIONS.holdUntil} asks`;
+}
+
+/** The parts of an object that decisions rest on, apart from its health. */
+export function basisOf(live: Live | undefined): string {
+  if (!live) return 'absent';
+  return `${live.uid} ${live.origin} ${live.baseline} ${live.holdUntil} ${live.keep} ${live.terminating?.since}`;
+}

@@ -1,0 +1,142 @@
+import { WatchCache } from '../../shared/kube/cache.ts';
+import type { KubeClient } from '../../shared/kube/client.ts';
+import { hasStatus } from '../../shared/kube/errors.ts';
+import type { Kind } from '../../shared/kube/kinds.ts';
+import type { KubeObject } from '../../shared/kube/objects.ts';
+import type { Logger } from '../../shared/telemetry/logger.ts';
+import { within } from '../reconcile/parallel.ts';
+
+/** How long passes wait for a first list. A kind with a dead conversion webhook may never give one. */
+const FIRST_LIST_PATIENCE_MS = 3000;
+
+export interface Change<T> {
+  kind: Kind;
+  key: string;
+  after?: T;
+  before?: T;
+  /** The object as it was deleted, if the watch saw that. */
+  final?: T;
+}
+
+export interface Watch<T> {
+  cache: WatchCache<T>;
+  /** Since when it has been failing. */
+  brokenSince?: number;
+}
+
+interface Running<T> extends Watch<T> {
+  /** Each user with the round in which it last opened the watch. */
+  users: Map<string, number>;
+  started: Promise<void>;
+  stop(): Promise<void>;
+}
+
+interface PoolOptions<T> {
+  client: KubeClient;
+  log: Logger;
+  labelSelector?: string;
+  metadataOnly(kind: Kind): boolean;
+  project(object: KubeObject, kind: Kind): T;
+  wake(user: string): void;
+  /** Without it, each change to a projection wakes all users of its watch. */
+  onChange?(change: Change<T>): void;
+}
+
+interface Holder {
+  user: string;
+  round: number;
+}
+
+/** Watches that start when a bundle first needs them, and stop when none does. */
+export class WatchPool<T> {
+  readonly #options: PoolOptions<T>;
+  readonly #running = new Map<string, Running<T>>();
+  /** Kinds that the agent may not watch across the cluster. */
+  readonly #confined = new Set<string>();
+  #isClosed = false;
+
+  constructor(options: PoolOptions<T>) {
+    this.#options = options;
+  }
+
+  /** A watch that covers the namespace, or with a name just that object. It has been tried, but may not be synced. */
+  async open(holder: Holder, kind: Kind, namespace?: string, name?: string): Promise<Watch<T>> {
+    const type = `${kind.apiVersion} ${kind.kind}`;
+    const scope = name !== undefined || this.#confined.has(type) ? namespace : undefined;
+    const key = scope === undefined && name === undefined ? type : `${type} ${scope} ${name}`;
+    const watch = this.#running.get(key) ?? this.#start(key, kind, scope, name);
+    watch.users.set(holder.user, holder.round);
+    await watch.started;
+    if (namespace !== scope && watch.brokenSince !== undefined && hasStatus(watch.cache.problem(), 403)) {
+      this.#confined.add(type);
+      watch.users.set(holder.user, 0);
+      return this.open(holder, kind, namespace);
+    }
+    return watch;
+  }
+
+  release(user: string, exceptRound?: number): void {
+    for (const [key, watch] of this.#running) {
+      if (watch.users.get(user) === exceptRound) continue;
+      watch.users.delete(user);
+      if (watch.users.size > 0) continue;
+      this.#running.delete(key);
+      void watch.stop();
+    }
+  }
+
+  /** Every watch that the holder opened in its round. */
+  openedBy({ user, round }: Holder): Watch<T>[] {
+    return [...this.#running.values()].filter(({ users }) => users.get(user) === round);
+  }
+
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    await Promise.all(this.#running.values().map((watch) => watch.stop()));
+    this.#running.clear();
+  }
+
+  #start(key: string, kind: Kind, namespace: string | undefined, name: string | undefined): Running<T> {
+    if (this.#isClosed) throw new Error('the agent is stopping');
+    const options = this.#options;
+    const cache = new WatchCache<T>({
+      client: options.client,
+      log: options.log,
+      kind,
+      namespaces: namespace === undefined ? undefined : [namespace],
+      labelSelector: options.labelSelector,
+      fieldSelector: name === undefined ? undefined : `metadata.name=${name.replaceAll(/[\\,=]/g, '\\$&')}`,
+      metadataOnly: options.metadataOnly(kind),
+      project: (object) => options.project(object, kind),
+    });
+    const stopping = new AbortController();
+    const users = new Map<string, number>();
+    // Until the first list is in or overdue, every user is waiting for it and needs no waking.
+    let isAwaited = true;
+    const wakeUsers = () => {
+      if (!isAwaited) for (const user of users.keys()) options.wake(user);
+    };
+    cache.onChange((changed, after, before, final) => {
+      if (options.onChange) options.onChange({ kind, key: changed, after, before, final });
+      else if (JSON.stringify(after) !== JSON.stringify(before)) wakeUsers();
+    });
+    cache.onHealth(() => {
+      watch.brokenSince = cache.problem() ? (watch.brokenSince ?? Date.now()) : undefined;
+      wakeUsers();
+    });
+    const running = cache.run(stopping.signal);
+    const watch: Running<T> = {
+      cache,
+      users,
+      started: within(FIRST_LIST_PATIENCE_MS, cache.settled(), () => undefined).then(() => {
+        isAwaited = false;
+      }),
+      stop: () => {
+        stopping.abort();
+        return running;
+      },
+    };
+    this.#running.set(key, watch);
+    return watch;
+  }
+}

@@ -1,0 +1,65 @@
+import type { ObjectRef } from '../../shared/kube/objects.ts';
+import { ANNOTATIONS } from '../../shared/resources/names.ts';
+import type { Directive } from '../../shared/wire/bundle.ts';
+import { compareSequences, remembers } from '../../shared/wire/sequence.ts';
+import { sharerManager } from '../apply/managed-fields.ts';
+import { isHeld, type Live } from '../drift/live.ts';
+import { CRD, groupKindOf, NAMESPACE } from '../reconcile/order.ts';
+import type { Entry } from '../state/inventory.ts';
+
+/** Deleting one of these destroys data, or other objects. */
+const KEPT_BY_DEFAULT = new Set([NAMESPACE, CRD, '/PersistentVolumeClaim', '/PersistentVolume']);
+
+/** A "true" on either the manifest or the live object wins. */
+export function reasonToKeep(ref: ObjectRef, ...settings: (boolean | undefined)[]): string | undefined {
+  if (settings.includes(true)) return `it is annotated ${ANNOTATIONS.keep}: "true"`;
+  if (settings.includes(false) || !KEPT_BY_DEFAULT.has(groupKindOf(ref))) return undefined;
+  return `a ${ref.kind} is kept unless it is annotated ${ANNOTATIONS.keep}: "false"`;
+}
+
+/** A copy that someone made of our object has its annotations, but neither its uid nor our apply. */
+export function isOwned(origin: string, entry: Entry | undefined, live: Live): boolean {
+  if (entry?.shared) return live.sharers?.[sharerManager(origin)] !== undefined;
+  return live.origin === origin && (live.uid === entry?.uid || live.baseline !== undefined);
+}
+
+export interface Dropped {
+  origin: string;
+  directive: Pick<Directive, 'action' | 'sequence' | 'lineage'>;
+  entry: Entry;
+  live: Live | undefined;
+  /** A desired object has the same uid: the two are one object, served by two API groups. */
+  isAlias: boolean;
+  /** Why nothing may be pruned yet. */
+  gate: string | undefined;
+  pruneDelay: number;
+  isPruning: boolean;
+  now: number;
+}
+
+export type PruneStep =
+  | 'forget'
+  | 'orphan'
+  | 'terminating'
+  | 'ahead'
+  | 'unconfirmed'
+  | 'hold'
+  | 'switched-off'
+  | 'gated'
+  | 'delay'
+  | 'remove';
+
+/** Whether the time has come to take a dropped object out of its bundle. */
+export function decidePrune(dropped: Dropped): PruneStep {
+  const { origin, directive, entry, live, now } = dropped;
+  if (!live || dropped.isAlias || !isOwned(origin, entry, live)) return 'forget';
+  if (directive.action === 'orphan') return 'orphan';
+  if (live.terminating) return 'terminating';
+  const isLater = !entry.shared && live.sequence && compareSequences(live.sequence, directive.sequence) > 0;
+  if (!remembers(directive.lineage, entry.since)) return 'unconfirmed';
+  if (isLater) return 'ahead';
+  if (isHeld(live, now)) return 'hold';
+  if (!dropped.isPruning) return 'switched-off';
+  if (dropped.gate !== undefined) return 'gated';
+  return now < (entry.droppedAt ?? now) + dropped.pruneDelay ? 'delay' : 'remove';
+}

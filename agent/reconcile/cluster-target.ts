@@ -1,0 +1,220 @@
+import { messageOf } from '../../shared/errors.ts';
+import { backoffDelay, every, sleep } from '../../shared/runtime/backoff.ts';
+import { WorkQueue } from '../../shared/runtime/work-queue.ts';
+import type { Directive, ObjectChange, Outcome } from '../../shared/wire/bundle.ts';
+import { dryRunOutcome, previewChanges } from '../preview/preview.ts';
+import { STATE_FORMAT } from '../state/format.ts';
+import { StateStore } from '../state/state-store.ts';
+import type { Assignment, PreviewRequest, Target } from '../target.ts';
+import { Cluster, type ClusterOptions } from './cluster.ts';
+import { Superseded, severityOf } from './failures.ts';
+import { bareOutcome } from './outcome.ts';
+import { inParallel, within } from './parallel.ts';
+import { Pass } from './pass.ts';
+import { runPass } from './run-pass.ts';
+import { TrackedBundle } from './tracked-bundle.ts';
+
+export { AGENT_CONTROLLERS, type AgentController } from './cluster.ts';
+
+const SLOW_PASS_MS = 1000;
+const TOMBSTONE_MS = 7 * 24 * 3_600_000;
+
+type OutcomeListener = (bundle: string, directive: Directive, outcome: Outcome) => void;
+
+/** Keeps a real cluster in line with its assignments, whether or not the hub can be reached. */
+export class ClusterTarget implements Target {
+  readonly #options: ClusterOptions;
+  readonly #cluster: Cluster;
+  readonly #store: StateStore;
+  readonly #queue: WorkQueue;
+  readonly #assignments = new Map<string, Assignment>();
+  readonly #listeners: OutcomeListener[] = [];
+  /** Bundles whose state a newer agent wrote, with its format. Neither they nor their state are touched. */
+  readonly #newerFormats = new Map<string, number>();
+  /** Directives that have had a pass. */
+  readonly #attempted = new WeakSet<Directive>();
+  readonly #saves = new Map<string, Promise<void>>();
+  readonly #stopping = new AbortController();
+  #loading: Promise<void> | undefined;
+
+  constructor(options: ClusterOptions) {
+    const { client, namespace, hubId, workers, log, registry } = options;
+    this.#options = options;
+    this.#store = new StateStore(client, namespace, hubId);
+    this.#queue = new WorkQueue({ name: 'bundles', workers, log, registry, reconcile: (key) => this.#reconcile(key) });
+    this.#cluster = new Cluster(options, (bundle) => this.#queue.add(bundle));
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    const { log, syncPeriod } = this.#options;
+    if (signal.aborted) return;
+    signal.addEventListener('abort', () => this.#stopping.abort(), { once: true });
+    await this.loaded();
+    const warn = (error: unknown) => log.warn({ cause: messageOf(error) }, 'cannot store the state');
+    await Promise.all([this.#queue.run(signal), every(syncPeriod, signal, () => this.#resync(), warn)]);
+    await inParallel([...this.#cluster.bundles.values()], (bundle) => this.#save(bundle).catch(warn));
+    await this.#cluster.close();
+  }
+
+  /** Also resolves when the agent stops before the state could be read. */
+  loaded(): Promise<void> {
+    this.#loading ??= this.#load();
+    return this.#loading;
+  }
+
+  assignments(): ReadonlyMap<string, Assignment> {
+    return this.#assignments;
+  }
+
+  assign(assignment: Assignment): void {
+    const { bundles, wakeups } = this.#cluster;
+    const bundle = bundles.get(assignment.bundle) ?? new TrackedBundle(assignment);
+    bundle.assign(assignment);
+    this.#track(bundle);
+    this.#queue.add(bundle.name);
+    wakeups.publish(bundle.name);
+  }
+
+  onOutcome(listener: OutcomeListener): void {
+    this.#listeners.push(listener);
+  }
+
+  async preview(request: PreviewRequest): Promise<ObjectChange[]> {
+    await this.loaded();
+    return previewChanges(this.#cluster, request, this.#stopping.signal);
+  }
+
+  #track(bundle: TrackedBundle): void {
+    this.#cluster.bundles.set(bundle.name, bundle);
+    this.#assignments.set(bundle.name, bundle.assignment);
+  }
+
+  async #load(): Promise<void> {
+    const { log } = this.#options;
+    const { signal } = this.#stopping;
+    for (let attempt = 0; !signal.aborted; attempt++) {
+      try {
+        for (const [bundle, stored] of await this.#store.loadAll()) {
+          if ('state' in stored) this.#track(TrackedBundle.restore(stored.state));
+          else if ('newerFormat' in stored) this.#newerFormats.set(bundle, stored.newerFormat);
+          else log.warn({ bundle, cause: stored.damage }, 'the stored state is damaged and will be rebuilt');
+        }
+        return;
+      } catch (error) {
+        log.error({ cause: messageOf(error) }, 'cannot read the stored state');
+        await sleep(backoffDelay(attempt), signal);
+      }
+    }
+  }
+
+  /** Looks at every bundle again. For one that is in sync, that takes no request. */
+  async #resync(): Promise<void> {
+    const { bundles } = this.#cluster;
+    for (const bundle of bundles.values()) {
+      this.#markForUpdate(bundle);
+      this.#queue.add(bundle.name);
+    }
+  }
+
+  #markForUpdate(bundle: TrackedBundle): void {
+    // Applying again would repair what Report only tells.
+    if (this.#options.alwaysUpdate && bundle.assignment.content?.policy.driftPolicy !== 'Report') bundle.markStale();
+  }
+
+  async #reconcile(name: string): Promise<void> {
+    const bundle = this.#cluster.bundles.get(name);
+    if (!bundle) return;
+    const { directive } = bundle.assignment;
+    const newerFormat = this.#newerFormats.get(name);
+    if (newerFormat !== undefined) {
+      const cause = `a newer agent stored this bundle's state in format ${newerFormat}, and this one reads ${STATE_FORMAT}`;
+      this.#announce(bundle, directive, bareOutcome('Failed', `${cause}; upgrade the agent`));
+      return;
+    }
+    try {
+      if (this.#options.dryRun) {
+        this.#announce(bundle, directive, await dryRunOutcome(this.#cluster, bundle.assignment, this.#stopping.signal));
+      } else if (bundle.removedAt !== undefined && Date.now() - bundle.removedAt > TOMBSTONE_MS && bundle.outcome) {
+        await this.#expire(bundle);
+      } else {
+        await this.#sync(bundle);
+      }
+    } catch (error) {
+      if (error instanceof Superseded || this.#stopping.signal.aborted) return;
+      const isPassing = severityOf(error instanceof Error && error.cause ? error.cause : error) === 'transient';
+      this.#announce(bundle, directive, bareOutcome(isPassing ? 'Unknown' : 'Failed', messageOf(error)));
+      throw error;
+    }
+  }
+
+  async #sync(bundle: TrackedBundle): Promise<void> {
+    const cluster = this.#cluster;
+    const pass = new Pass(cluster, bundle, this.#stopping.signal);
+    const { directive } = pass;
+    const isFirst = !this.#attempted.has(directive);
+    if (isFirst) {
+      this.#attempted.add(directive);
+      this.#markForUpdate(bundle);
+      bundle.startOver();
+    }
+    cluster.wakeups.clear(bundle.name);
+
+    const running = runPass(pass, () => this.#save(bundle));
+    if (isFirst && (await within(SLOW_PASS_MS, running, () => undefined)) === undefined) {
+      // If the state cannot be stored, the save at the end says so.
+      const isSaved = await this.#save(bundle).then(
+        () => true,
+        () => false,
+      );
+      const state = directive.suspend ? 'Suspended' : 'Progressing';
+      if (isSaved) this.#announce(bundle, directive, bareOutcome(state, `working on revision ${directive.revision}`));
+    }
+    const outcome = await running;
+    cluster.releaseWatches(pass.user, pass.round);
+
+    if (outcome.removed && bundle.removedAt === undefined && bundle.assignment === pass.assignment) {
+      bundle.removedAt = Date.now();
+      bundle.changed();
+    }
+    if (bundle.saveBy !== undefined && bundle.saveBy <= Date.now()) await this.#save(bundle);
+    this.#announce(bundle, directive, outcome);
+    const delay = Math.min(pass.nextAt, bundle.saveBy ?? Infinity) - Date.now();
+    if (delay < this.#options.syncPeriod) this.#queue.addAfter(bundle.name, Math.max(delay, 0) + 1);
+  }
+
+  /** Stores the state if it has changed. One bundle's saves run in turn, so an older one never lands last. */
+  async #save(bundle: TrackedBundle): Promise<void> {
+    if (this.#options.dryRun || this.#newerFormats.has(bundle.name)) return;
+    const write = async () => {
+      if (bundle.saveBy === undefined) return;
+      bundle.saveBy = undefined;
+      try {
+        await this.#store.save(bundle.state);
+      } catch (error) {
+        bundle.changed();
+        throw new Error(`the agent cannot store its state in namespace ${this.#options.namespace}`, { cause: error });
+      }
+    };
+    const saving = this.#saves.get(bundle.name)?.then(write, write) ?? write();
+    this.#saves.set(bundle.name, saving);
+    await saving;
+  }
+
+  async #expire(bundle: TrackedBundle): Promise<void> {
+    const { name, assignment } = bundle;
+    await this.#store.remove(name);
+    if (bundle.assignment !== assignment) return;
+    for (const map of [this.#cluster.bundles, this.#assignments, this.#saves]) map.delete(name);
+  }
+
+  #announce(bundle: TrackedBundle, directive: Directive, outcome: Outcome): void {
+    const { state, message } = outcome;
+    const previous = bundle.announced;
+    bundle.announced = { directive, outcome };
+    if (previous?.directive !== directive || previous.outcome.state !== state) {
+      this.#options.log.info({ bundle: bundle.name, revision: directive.revision, state, message }, 'bundle state');
+      this.#cluster.wakeups.publish(bundle.name);
+    }
+    for (const listener of this.#listeners) listener(bundle.name, directive, outcome);
+  }
+}

@@ -1,0 +1,135 @@
+import type { Registry } from 'prom-client';
+import type { KubeClient } from '../../shared/kube/client.ts';
+import { Discovery } from '../../shared/kube/discovery.ts';
+import type { Kind } from '../../shared/kube/kinds.ts';
+import { identityOf, type KubeObject, type ObjectRef, splitKey } from '../../shared/kube/objects.ts';
+import { LABELS } from '../../shared/resources/names.ts';
+import type { Logger } from '../../shared/telemetry/logger.ts';
+import { scaleTargetOf } from '../drift/autoscalers.ts';
+import { type Live, project } from '../drift/live.ts';
+import { type Change, type Watch, WatchPool } from '../drift/watch-pool.ts';
+import { needsBody } from '../health/rules.ts';
+import { StraySearch } from '../prune/strays.ts';
+import { KindResolver } from './kind-resolver.ts';
+import { createMetrics, type Metrics } from './metrics.ts';
+import type { TrackedBundle } from './tracked-bundle.ts';
+import { Wakeups } from './wakeups.ts';
+
+export const AGENT_CONTROLLERS = ['drift', 'prune', 'health', 'garbage-collector'] as const;
+export type AgentController = (typeof AGENT_CONTROLLERS)[number];
+
+export interface ClusterOptions {
+  /** Already guarded by leadership. */
+  client: KubeClient;
+  /** The agent's own. */
+  namespace: string;
+  hubId: string;
+  log: Logger;
+  registry: Registry;
+  workers: number;
+  syncPeriod: number;
+  pruneDelay: number;
+  alwaysUpdate: boolean;
+  dryRun: boolean;
+  controllers: ReadonlySet<AgentController>;
+}
+
+/** What the passes of all bundles share: the bundles themselves, and the watches that wake them. */
+export class Cluster {
+  readonly options: ClusterOptions;
+  readonly bundles = new Map<string, TrackedBundle>();
+  readonly kinds: KindResolver;
+  readonly metrics: Metrics;
+  readonly wakeups: Wakeups;
+  readonly strays: StraySearch;
+  /** Objects that carry our label, by kind. */
+  readonly managed: WatchPool<Live>;
+  /** Single objects without it. */
+  readonly observed: WatchPool<Live>;
+  /** The labels of each namespace; null while it is being deleted. */
+  readonly namespaces: WatchPool<Record<string, string> | null>;
+  /** The target of each autoscaler. */
+  readonly autoscalers: WatchPool<string>;
+  readonly #wake: (bundle: string) => void;
+  #recordingFor: string | undefined;
+
+  constructor(options: ClusterOptions, wake: (bundle: string) => void) {
+    const { client, log, registry } = options;
+    this.options = options;
+    this.#wake = wake;
+    this.kinds = new KindResolver(new Discovery(client));
+    this.wakeups = new Wakeups(wake);
+    this.strays = new StraySearch(client, log);
+    this.metrics = createMetrics(registry, () =>
+      this.bundles.values().reduce((count, bundle) => count + bundle.inventory.size, 0),
+    );
+    const pool = { client, log, wake };
+    const objects = { ...pool, project, metadataOnly: (kind: Kind) => !needsBody(kind) };
+    this.managed = new WatchPool({
+      ...objects,
+      labelSelector: `${LABELS.managed}=true`,
+      onChange: (change) => this.#objectChanged(change),
+    });
+    this.observed = new WatchPool(objects);
+    this.namespaces = new WatchPool({
+      ...pool,
+      metadataOnly: () => true,
+      project: ({ metadata }) => (metadata.deletionTimestamp ? null : (metadata.labels ?? {})),
+    });
+    this.autoscalers = new WatchPool({ ...pool, metadataOnly: () => false, project: scaleTargetOf });
+  }
+
+  get #pools() {
+    return [this.managed, this.observed, this.namespaces, this.autoscalers];
+  }
+
+  originOf(bundle: string): string {
+    return `${this.options.hubId}:${bundle}`;
+  }
+
+  /** The bundle that an origin mark names, if it is one of our hub's. */
+  bundleOf(origin: string | undefined): TrackedBundle | undefined {
+    const prefix = this.originOf('');
+    return origin?.startsWith(prefix) ? this.bundles.get(origin.slice(prefix.length)) : undefined;
+  }
+
+  claimedByAnother(ref: ObjectRef, than: string): boolean {
+    return this.bundles.values().some((bundle) => bundle.name !== than && bundle.claims(ref));
+  }
+
+  /** Puts the answer to a write into the watch, without waking the writer for its own work. */
+  record(watch: Watch<Live>, answer: KubeObject, writer: string): void {
+    this.#recordingFor = writer;
+    watch.cache.record(answer);
+    this.#recordingFor = undefined;
+  }
+
+  /** Lets go of the watches that the user did not open in that round; without a round, of all. */
+  releaseWatches(user: string, round?: number): void {
+    for (const pool of this.#pools) pool.release(user, round);
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.#pools.map((pool) => pool.close()));
+  }
+
+  #objectChanged({ kind, key, after, before, final }: Change<Live>): void {
+    const id = identityOf({ ...kind, ...splitKey(key) });
+    this.wakeups.publish(id);
+    const last = after ?? final ?? before;
+    const owner = this.bundleOf(last?.origin);
+    for (const bundle of [owner, this.bundleOf(before?.origin)]) {
+      if (bundle && bundle.name !== this.#recordingFor) this.#wake(bundle.name);
+    }
+
+    // With a short TTL, a Job can finish and vanish before any pass sees it.
+    const entry = owner?.inventory.get(id);
+    if (!owner || !entry || entry.uid !== last?.uid || entry.finished) return;
+    if (last?.finished) {
+      entry.finished = last.health;
+      owner.changed();
+    } else if (final) {
+      owner.memo(id).interrupted = true;
+    }
+  }
+}

@@ -1,0 +1,120 @@
+import { parseDuration } from '../../shared/duration.ts';
+import type { KubeObject, ObjectRef } from '../../shared/kube/objects.ts';
+import { ANNOTATIONS } from '../../shared/resources/names.ts';
+import type { BundleContent, DesiredObject } from '../../shared/wire/bundle.ts';
+import { scaleTargetOf } from '../drift/autoscalers.ts';
+import { field, items, text } from '../health/fields.ts';
+import type { PruneRules } from '../state/inventory.ts';
+import { CRD, groupKindOf, rankOf } from './order.ts';
+
+/** What a pass needs to know of a manifest. It is worked out once per hash; the manifest itself stays text. */
+export interface Spec extends DesiredObject, ObjectRef {
+  groupKind: string;
+  /** `apiVersion kind`, the key under which its kind is resolved. */
+  type: string;
+  labels?: Record<string, string>;
+  wave: number;
+  rank: number;
+  mode?: string;
+  recreate: boolean;
+  skipHealthCheck: boolean;
+  rules?: PruneRules;
+  /** An autoscaler might target it. */
+  scalable: boolean;
+  /** A Job with a TTL. */
+  expires: boolean;
+  /** A ClusterRole whose rules the control plane fills in. */
+  aggregated: boolean;
+  /** For an autoscaler: its target. */
+  scales?: string;
+  /** For a CRD: the types that it serves. */
+  defines?: { types: string[]; namespaced: boolean };
+}
+
+const SCALABLE = new Set(['apps/Deployment', 'apps/StatefulSet']);
+
+export function keepOf(annotations: Record<string, string> | undefined): boolean | undefined {
+  const keep = annotations?.[ANNOTATIONS.keep];
+  return keep === 'true' || keep === 'false' ? keep === 'true' : undefined;
+}
+
+export function pruneRulesOf(annotations: Record<string, string> | undefined): PruneRules | undefined {
+  const finalizeAfter = annotations?.[ANNOTATIONS.finalizeAfter];
+  const rules: PruneRules = {
+    keep: keepOf(annotations),
+    garbageCollectable: annotations?.[ANNOTATIONS.garbageCollectable] === 'true' || undefined,
+    deleteClaims: annotations?.[ANNOTATIONS.deleteClaims] === 'true' || undefined,
+    finalizeAfterMs: finalizeAfter === undefined ? undefined : durationOrNever(finalizeAfter),
+  };
+  return Object.values(rules).some((rule) => rule !== undefined) ? rules : undefined;
+}
+
+/** The hub validates manifests, but the annotations of a stray come from the live object. */
+function durationOrNever(duration: string): number | undefined {
+  try {
+    return parseDuration(duration);
+  } catch {
+    return undefined;
+  }
+}
+
+function definitionsOf(crd: KubeObject): Spec['defines'] {
+  const served = items(crd, 'spec', 'versions').filter((version) => field(version, 'served') === true);
+  const [group, kind] = [text(crd, 'spec', 'group'), text(crd, 'spec', 'names', 'kind')];
+  return {
+    types: served.map((version) => `${group}/${text(version, 'name')} ${kind}`),
+    namespaced: text(crd, 'spec', 'scope') === 'Namespaced',
+  };
+}
+
+export function specOf({ hash, json }: DesiredObject): Spec {
+  const manifest: KubeObject = JSON.parse(json);
+  const { apiVersion, kind, metadata } = manifest;
+  const { annotations } = metadata;
+  const groupKind = groupKindOf(manifest);
+  return {
+    hash,
+    json,
+    apiVersion,
+    kind,
+    namespace: metadata.namespace || undefined,
+    name: metadata.name,
+    groupKind,
+    type: `${apiVersion} ${kind}`,
+    labels: metadata.labels ?? undefined,
+    wave: Number(annotations?.[ANNOTATIONS.wave]) || 0,
+    rank: rankOf(manifest),
+    mode: annotations?.[ANNOTATIONS.mode],
+    recreate: annotations?.[ANNOTATIONS.recreate] === 'true',
+    skipHealthCheck: annotations?.[ANNOTATIONS.skipHealthCheck] === 'true',
+    rules: pruneRulesOf(annotations),
+    scalable: SCALABLE.has(groupKind) || field(manifest, 'spec', 'replicas') !== undefined,
+    expires: groupKind === 'batch/Job' && field(manifest, 'spec', 'ttlSecondsAfterFinished') !== undefined,
+    aggregated: groupKind === 'rbac.authorization.k8s.io/ClusterRole' && Boolean(manifest.aggregationRule),
+    scales: groupKind === 'autoscaling/HorizontalPodAutoscaler' ? scaleTargetOf(manifest) : undefined,
+    defines: groupKind === CRD ? definitionsOf(manifest) : undefined,
+  };
+}
+
+export function isManaged(spec: Spec): boolean {
+  return spec.mode !== 'release' && spec.mode !== 'observe';
+}
+
+/** The manifests of one assignment. */
+export class Desired {
+  readonly content: BundleContent | undefined;
+  readonly specs: Spec[];
+  #byName: Map<string, Spec[]> | undefined;
+
+  constructor(content: BundleContent | undefined, previous?: Desired) {
+    const known = new Map(previous?.specs.map((spec) => [spec.hash, spec]));
+    this.content = content;
+    this.specs = content?.objects.map((object) => known.get(object.hash) ?? specOf(object)) ?? [];
+  }
+
+  /** The manifests with this object's kind and name, in whatever namespace. */
+  namesakes(ref: ObjectRef): Spec[] {
+    this.#byName ??= Map.groupBy(this.specs, (spec) => `${spec.groupKind}/${spec.name}`);
+    return this.#byName.get(`${groupKindOf(ref)}/${ref.name}`) ?? [];
+  }
+}

@@ -1,0 +1,49 @@
+import { compareSequences, latestStamp, remembers } from '../../shared/wire/sequence.ts';
+import { isManaged } from './desired.ts';
+import type { Pass } from './pass.ts';
+import { isDropped, type Plan } from './plan.ts';
+
+const MENTION_STAYED_MS = 3_600_000;
+
+/** Brings the inventory in line with the plan, before anything is written to the cluster. */
+export function recordIntent(pass: Pass, plan: Plan): void {
+  const { bundle, directive } = pass;
+  const stamp = latestStamp(directive.lineage);
+  const now = Date.now();
+  for (const { id, ref, spec } of plan.wants.values()) {
+    if (!isManaged(spec) || pass.isOffLimits(ref)) continue;
+    let entry = bundle.inventory.get(id);
+    if (!entry) {
+      entry = { ...ref, since: stamp };
+      bundle.inventory.set(id, entry);
+      bundle.stayed.delete(id);
+      bundle.hasUnsavedIntent = true;
+      bundle.changed();
+    }
+    const forgotten = !remembers(directive.lineage, entry.since) && compareSequences(entry.since, stamp) !== 0;
+    if (forgotten) entry.since = stamp;
+    if (forgotten || entry.droppedAt !== undefined) bundle.changed();
+    entry.droppedAt = undefined;
+    entry.claims = undefined;
+    entry.apiVersion = ref.apiVersion;
+    entry.wave = spec.wave || undefined;
+    entry.rules = spec.rules;
+  }
+
+  for (const [id, entry] of bundle.inventory) {
+    if (entry.droppedAt !== undefined || plan.wants.has(id) || !isDropped(pass, plan, { id, ref: entry })) continue;
+    entry.droppedAt = now;
+    bundle.changed();
+  }
+  for (const [id, { revision, at }] of bundle.stayed) {
+    if (revision !== directive.revision && now - at > MENTION_STAYED_MS) bundle.stayed.delete(id);
+  }
+}
+
+/** Drops what is remembered about objects that the bundle no longer deals with. */
+export function trimMemos({ bundle }: Pass, plan: Plan): void {
+  const unplaced = new Set(plan.unplaced.map(({ id }) => id));
+  for (const id of bundle.memos.keys()) {
+    if (!plan.wants.has(id) && !bundle.inventory.has(id) && !unplaced.has(id)) bundle.memos.delete(id);
+  }
+}

@@ -1,0 +1,63 @@
+import { messageOf } from '../../shared/errors.ts';
+import type { Discovery } from '../../shared/kube/discovery.ts';
+import { KINDS, type Kind } from '../../shared/kube/kinds.ts';
+import { groupOf, type ObjectRef } from '../../shared/kube/objects.ts';
+import { Problem } from './failures.ts';
+import { within } from './parallel.ts';
+
+const ALWAYS_SERVED = new Set(['v1', 'apps/v1', 'batch/v1']);
+const FIRST_PATIENCE_MS = 3000;
+const BROKEN_PATIENCE_MS = 100;
+
+/** Discovery that never holds up a pass for long: a dead APIService may hang rather than fail. */
+export class KindResolver {
+  readonly #discovery: Discovery;
+  readonly #known = new Map<string, Kind>();
+  readonly #broken = new Map<string, Problem>();
+
+  constructor(discovery: Discovery) {
+    this.#discovery = discovery;
+    for (const kind of Object.values<Kind>(KINDS)) {
+      if (ALWAYS_SERVED.has(kind.apiVersion)) this.#known.set(`${kind.apiVersion} ${kind.kind}`, kind);
+    }
+  }
+
+  /** Undefined: the server says that it is not served. A Problem: nobody can tell just now. */
+  async resolve(apiVersion: string, kind: string): Promise<Kind | Problem | undefined> {
+    return this.#known.get(`${apiVersion} ${kind}`) ?? this.#ask(apiVersion, this.#discovery.resolve(apiVersion, kind));
+  }
+
+  /** The kind through which a stored object can be reached today, which may be of another version. */
+  async resolveStored({ apiVersion, kind }: ObjectRef): Promise<Kind | undefined> {
+    const found =
+      (await this.resolve(apiVersion, kind)) ??
+      (await this.#ask(apiVersion, this.#discovery.resolveAnyVersion(groupOf(apiVersion), kind)));
+    if (found instanceof Problem) throw found;
+    return found;
+  }
+
+  invalidate(apiVersion: string): void {
+    if (ALWAYS_SERVED.has(apiVersion)) return;
+    this.#discovery.invalidate(apiVersion);
+    for (const [type, kind] of this.#known) if (kind.apiVersion === apiVersion) this.#known.delete(type);
+  }
+
+  async #ask(apiVersion: string, question: Promise<Kind | undefined>): Promise<Kind | Problem | undefined> {
+    const unavailable = (cause: string) => {
+      const problem = new Problem(`the API ${apiVersion} is unavailable: ${cause}`, 'transient');
+      this.#broken.set(apiVersion, problem);
+      return problem;
+    };
+    const answer = question.then(
+      (kind) => {
+        this.#broken.delete(apiVersion);
+        if (kind) this.#known.set(`${kind.apiVersion} ${kind.kind}`, kind);
+        return kind;
+      },
+      (error: unknown) => unavailable(messageOf(error)),
+    );
+    const broken = this.#broken.get(apiVersion);
+    const patience = broken ? BROKEN_PATIENCE_MS : FIRST_PATIENCE_MS;
+    return within(patience, answer, () => broken ?? unavailable('its discovery does not answer'));
+  }
+}

@@ -1,0 +1,101 @@
+import { describeObject, type ObjectRef } from '../../shared/kube/objects.ts';
+import type { State } from '../../shared/resources/names.ts';
+import type { ObjectResult, Outcome } from '../../shared/wire/bundle.ts';
+import type { Sequence } from '../../shared/wire/sequence.ts';
+import type { Blocker } from './dependencies.ts';
+
+/** How one object stands after a pass. */
+export interface Verdict {
+  ref: ObjectRef;
+  state: State;
+  message: string;
+  applied: boolean;
+  healthy: boolean;
+}
+
+export const MAX_OBJECTS = 2000;
+const MAX_MESSAGE = 1024;
+const MAX_UNCONFIRMED = 64;
+
+/** The first of these that an object has is the bundle's state. */
+const PRECEDENCE: State[] = [
+  'Failed',
+  'AwaitingApproval',
+  'Drifted',
+  'Held',
+  'Unknown',
+  'Progressing',
+  'Pending',
+  'Suspended',
+  'Ready',
+];
+
+export function clip(text: string, length = MAX_MESSAGE): string {
+  return text.length <= length ? text : `${text.slice(0, length - 1).toWellFormed()}…`;
+}
+
+/** `a, b, c and 4 more`. */
+export function listSome(names: readonly string[], limit = 5): string {
+  const shown = names.slice(0, limit).join(', ');
+  return names.length > limit ? `${shown} and ${names.length - limit} more` : shown;
+}
+
+/** Within the bounds of the wire format, which a manifest that the server refuses need not be. */
+export function boundedRef({ apiVersion, kind, namespace, name }: ObjectRef): ObjectRef {
+  const ref = { apiVersion: clip(apiVersion, 320), kind: clip(kind, 128), name: clip(name, 512) };
+  return namespace ? { ...ref, namespace: clip(namespace, 253) } : ref;
+}
+
+export function bareOutcome(state: State, message: string): Outcome {
+  return { state, message: clip(message), applied: false, healthy: false, objects: [] };
+}
+
+export function highestPerEpoch(stamps: readonly Sequence[]): Sequence[] {
+  const highest = new Map<number, number>();
+  for (const [epoch, change] of stamps) highest.set(epoch, Math.max(change, highest.get(epoch) ?? 0));
+  return [...highest].sort((a, b) => a[0] - b[0]).slice(0, MAX_UNCONFIRMED);
+}
+
+export interface Findings {
+  verdicts: readonly Verdict[];
+  /** Dropped objects that were left in the cluster. */
+  stayed: readonly (ObjectRef & { reason: string })[];
+  blocker?: Blocker;
+  suspended: boolean;
+}
+
+function headline(notable: readonly Verdict[], { blocker, suspended }: Findings): { state: State; message: string } {
+  const first = notable[0];
+  const others = notable.filter(({ state }) => state === first?.state).length - 1;
+  const cause = first ? `${describeObject(first.ref)}: ${clip(first.message, 700)}` : '';
+  const message = others > 0 ? `${cause} (and ${others} more)` : cause;
+  if (suspended) return { state: 'Suspended', message: message ? `suspended; ${message}` : 'suspended' };
+  if (blocker?.cause === 'invalid') return { state: 'Failed', message: blocker.message };
+  const state = first?.state ?? 'Ready';
+  if (blocker && (state === 'Pending' || (state === 'Ready' && blocker.cause === 'missing'))) {
+    return { state, message: blocker.message };
+  }
+  return { state, message };
+}
+
+export function summarize(findings: Findings): Outcome {
+  const { verdicts, stayed } = findings;
+  const notable = verdicts
+    .filter(({ state, message }) => state !== 'Ready' || message !== '')
+    .sort((a, b) => PRECEDENCE.indexOf(a.state) - PRECEDENCE.indexOf(b.state));
+  const { state, message } = headline(notable, findings);
+  const stayedNote =
+    stayed.length > 0 ? `dropped but stayed in the cluster: ${listSome(stayed.map(describeObject), 3)}` : '';
+  const objects: ObjectResult[] = [
+    ...notable,
+    ...stayed.map((ref) => ({ ref, state: 'Ready' as const, message: `dropped, but stayed: ${ref.reason}` })),
+  ].map((result) => ({ ...boundedRef(result.ref), state: result.state, message: clip(result.message) }));
+  return {
+    state,
+    message: clip([message, stayedNote].filter(Boolean).join('; ')),
+    applied: verdicts.every(({ applied }) => applied),
+    healthy: verdicts.every(({ healthy }) => healthy),
+    objects: objects.slice(0, MAX_OBJECTS),
+    ...(objects.length > MAX_OBJECTS && { omitted: objects.length - MAX_OBJECTS }),
+  };
+}

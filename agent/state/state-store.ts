@@ -1,0 +1,32 @@
+import type { KubeClient } from '../../shared/kube/client.ts';
+import { SecretStore } from '../../shared/kube/secret-store.ts';
+import { type BundleState, type Decoded, decodeState, encodeState } from './format.ts';
+
+/** One document per bundle, named by its origin, so that agents of several hubs can share a namespace. */
+export class StateStore {
+  readonly #secrets: SecretStore;
+  readonly #prefix: string;
+
+  constructor(client: KubeClient, namespace: string, hubId: string) {
+    this.#secrets = new SecretStore({ client, namespace, role: 'agent-state' });
+    this.#prefix = `${hubId}:`;
+  }
+
+  async loadAll(): Promise<Map<string, Decoded>> {
+    const states = new Map<string, Decoded>();
+    for (const stored of await this.#secrets.loadAll()) {
+      if (!stored.id.startsWith(this.#prefix)) continue;
+      const decoded = 'damage' in stored ? { damage: stored.damage } : decodeState(stored.text);
+      states.set(stored.id.slice(this.#prefix.length), decoded);
+    }
+    return states;
+  }
+
+  async save(state: BundleState): Promise<void> {
+    await this.#secrets.save(this.#prefix + state.assignment.bundle, encodeState(state));
+  }
+
+  remove(bundle: string): Promise<void> {
+    return this.#secrets.remove(this.#prefix + bundle);
+  }
+}
