@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import { FAILSAFE_SCHEMA, type LoadOptions, loadAll, Type, YAMLException } from 'js-yaml';
+import { FAILSAFE_SCHEMA, type LoadOptions, loadAll, type State, Type, YAMLException } from 'js-yaml';
 import { isRawNumber } from '../json.ts';
 import { type Fields, isMapping, setField } from './fields.ts';
 import { MAX_DEPTH, ManifestError, MIB, TOO_DEEP } from './limits.ts';
@@ -8,8 +8,8 @@ import { Float, MERGE, resolveScalar } from './yaml-scalars.ts';
 // js-yaml turns every key into text, which hides merges, nulls and whole collections used as keys. A first, fast
 // reading notices such keys; only then is the document read again with every node boxed, which keeps them as written.
 
+const PLAIN = '!plain';
 const UNUSUAL_KEY = Symbol('unusual key');
-const MAYBE_LIST_AS_KEY = /\][ \t]*:|^[ \t-]*\?\s|[{,]\s{0,200}[[?]|\*[\w-]+[ \t]+:/m;
 
 class Box {
   readonly value: unknown;
@@ -54,7 +54,7 @@ const resolvedTag = (name: string, accepts: (value: unknown) => boolean) =>
 
 const schema = FAILSAFE_SCHEMA.extend({
   implicit: [
-    new Type('!plain', { kind: 'scalar', resolve: (text) => resolveScalar(text) !== undefined, construct: typed }),
+    new Type(PLAIN, { kind: 'scalar', resolve: (text) => resolveScalar(text) !== undefined, construct: typed }),
   ],
   explicit: [
     tag('str', () => true, String),
@@ -131,14 +131,37 @@ function merge(target: Fields, merged: unknown, line: number | undefined): void 
   }
 }
 
-function load(text: string, keys?: Box[]): unknown {
-  // `json` lets a later duplicate key win. The parser counts a few levels more than there are.
-  const options: LoadOptions & { maxDepth: number } = { schema, json: true, maxDepth: MAX_DEPTH + 10 };
-  if (keys) {
-    options.listener = (event, state) => {
-      if (event === 'close') state.result = new Box(state.result, state.line, keys);
-    };
+type ParserState = State & { anchor: string | null; tag: string | null };
+
+/** Looks at the node that has just ended, for the few forms that js-yaml would read differently from kubectl. */
+function refuseAmbiguity({ input, position, line, result, anchor, tag }: ParserState): void {
+  const refuse = (what: string) => {
+    throw new ManifestError(`YAML parsers disagree on ${what}; quote the value`, line);
+  };
+  if (anchor !== null && !/^[\w-]+$/.test(anchor)) refuse('an anchor with punctuation in its name');
+  if (tag === '!') refuse('a lone !');
+  if (tag !== '?' && tag !== PLAIN) return;
+  if (input[position] === ':' && ',[]{}'.includes(input.charAt(position + 1)))
+    refuse('a colon before a comma or bracket');
+  if (typeof result === 'string' && result.startsWith('?')) {
+    const start = input.lastIndexOf(result.split(/\s/, 1).join(), position);
+    if (/[[{,]\s*$/.test(input.slice(Math.max(0, start - 200), start))) refuse('a ? within brackets');
   }
+}
+
+function load(text: string, keys?: Box[]): unknown {
+  const options: LoadOptions & { maxDepth: number } = {
+    schema,
+    // A later duplicate key wins.
+    json: true,
+    // The parser counts a few levels more than there are.
+    maxDepth: MAX_DEPTH + 10,
+    listener: (event, state) => {
+      if (event !== 'close') return;
+      refuseAmbiguity(state as ParserState);
+      if (keys || Array.isArray(state.result)) state.result = new Box(state.result, state.line, keys);
+    },
+  };
   const documents = loadAll(text, null, options).filter((document) => unbox(document) !== null);
   if (documents.length > 1) throw new ManifestError('a second document begins without a line of "---" before it');
   return expand(documents[0] ?? null, MIB + 4 * text.length, keys);
@@ -154,14 +177,12 @@ function describe({ reason }: YAMLException): string {
 }
 
 function loadWithExactKeys(text: string): unknown {
-  if (!MAYBE_LIST_AS_KEY.test(text)) {
-    try {
-      return load(text);
-    } catch (error) {
-      if (error !== UNUSUAL_KEY) throw error;
-    }
+  try {
+    return load(text);
+  } catch (error) {
+    if (error !== UNUSUAL_KEY) throw error;
+    return load(text, []);
   }
-  return load(text, []);
 }
 
 export function countLines(text: string, end = text.length): number {
