@@ -1,9 +1,9 @@
 import { hasStatus } from '../../shared/kube/errors.ts';
 import type { KubeObject } from '../../shared/kube/objects.ts';
 import { GROUP } from '../../shared/resources/names.ts';
+import { listSome } from '../../shared/text.ts';
 import { type Difference, diffObjects, formatPointer, overlap, type Path, parsePointer } from '../drift/diff.ts';
 import { explain, Problem } from '../reconcile/failures.ts';
-import { listSome } from '../reconcile/outcome.ts';
 import { fieldsBeyond, isInstaller } from './managed-fields.ts';
 import { isImmutabilityError } from './recreate.ts';
 import type { Task } from './task.ts';

@@ -1,6 +1,7 @@
+import { isMapping } from '../../shared/manifests/fields.ts';
 import { matchesTarget } from '../../shared/resources/selectors.ts';
 import { isAutoscaled } from '../drift/autoscalers.ts';
-import { isMap, type Path, parsePointer } from '../drift/diff.ts';
+import { type Path, parsePointer } from '../drift/diff.ts';
 import { field } from '../health/fields.ts';
 import type { Pass } from '../reconcile/pass.ts';
 import type { Plan, Want } from '../reconcile/plan.ts';
@@ -31,7 +32,7 @@ function merge(wanted: unknown, live: unknown, [key, ...rest]: Path): unknown {
       return other === undefined ? item : merge(item, other, rest);
     });
   }
-  if (!isMap(wanted ?? {}) || !isMap(live ?? {})) return wanted;
+  if (!isMapping(wanted ?? {}) || !isMapping(live ?? {})) return wanted;
   const merged = new Map(Object.entries(wanted ?? {}));
   for (const name of key === '*' ? new Set([...merged.keys(), ...Object.keys(live ?? {})]) : [key]) {
     const value = merge(merged.get(name), field(live, name), rest);

@@ -124,7 +124,7 @@ async function converge(
     } else {
       try {
         const verdict = await perform(step, { task, entry, live, watch, gate });
-        if (watched && (verdict.state !== 'Ready' || verdict.message) && step !== 'wait') {
+        if (watched && (verdict.state !== 'Ready' || verdict.message)) {
           await assertReadable(pass, want, watched);
         }
         if (live && !live.labelled && bundle.memos.get(id)?.unwatched) pass.wakeAt(Date.now() + UNWATCHED_MS);

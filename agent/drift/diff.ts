@@ -1,5 +1,5 @@
-import { isRawNumber } from '../../shared/json.ts';
-import { isRecord, type KubeObject } from '../../shared/kube/objects.ts';
+import type { KubeObject } from '../../shared/kube/objects.ts';
+import { isMapping } from '../../shared/manifests/fields.ts';
 import { ANNOTATIONS, LABELS } from '../../shared/resources/names.ts';
 
 /** The keys and indexes that lead to a field. */
@@ -25,14 +25,10 @@ export function overlap(a: Path, b: Path): boolean {
   return a.every((key, index) => index >= b.length || key === b[index] || key === '*' || b[index] === '*');
 }
 
-export function isMap(value: unknown): value is Record<string, unknown> {
-  return isRecord(value) && !isRawNumber(value);
-}
-
 function compare(before: unknown, after: unknown, path: Path, found: Difference[]): void {
   const [a, b] = [before ?? undefined, after ?? undefined];
   if (a === b) return;
-  if (isMap(a ?? {}) && isMap(b ?? {})) {
+  if (isMapping(a ?? {}) && isMapping(b ?? {})) {
     const [from, to] = [new Map(Object.entries(a ?? {})), new Map(Object.entries(b ?? {}))];
     const count = found.length;
     for (const key of [...new Set([...from.keys(), ...to.keys()])].sort()) {
@@ -40,7 +36,7 @@ function compare(before: unknown, after: unknown, path: Path, found: Difference[
     }
     // An empty map can mean something, as `emptyDir: {}` does.
     if (found.length === count && (a === undefined || b === undefined)) found.push({ path, before: a, after: b });
-  } else if (Array.isArray(a) && Array.isArray(b) && [...a, ...b].every(isMap)) {
+  } else if (Array.isArray(a) && Array.isArray(b) && [...a, ...b].every(isMapping)) {
     for (let index = 0; index < Math.max(a.length, b.length); index++) {
       compare(a[index], b[index], [...path, String(index)], found);
     }

@@ -1,8 +1,8 @@
 import type { KubeObject } from '../../shared/kube/objects.ts';
+import { listSome } from '../../shared/text.ts';
 import { fieldsLost, writersOf } from '../apply/managed-fields.ts';
 import { type Task, viewOf } from '../apply/task.ts';
 import { dryRun, readAgain } from '../apply/write.ts';
-import { listSome } from '../reconcile/outcome.ts';
 import { type Difference, diffObjects, formatPointer, overlap, parsePointer } from './diff.ts';
 import { type Live, project } from './live.ts';
 
@@ -25,7 +25,13 @@ function describeDrift(object: KubeObject, differences: Difference[]): string {
     return before === undefined ? 'removed' : 'changed';
   });
   return [...byCause]
-    .map(([cause, fields]) => `${listSome(fields.map(({ path }) => formatPointer(path)))} ${cause}`)
+    .map(
+      ([cause, fields]) =>
+        `${listSome(
+          fields.map(({ path }) => formatPointer(path)),
+          10,
+        )} ${cause}`,
+    )
     .join('; ');
 }
 

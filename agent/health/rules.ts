@@ -1,7 +1,7 @@
 import type { Kind } from '../../shared/kube/kinds.ts';
 import type { KubeObject } from '../../shared/kube/objects.ts';
 import { CRD, groupKindOf } from '../reconcile/order.ts';
-import { clip } from '../reconcile/outcome.ts';
+import { clipMessage } from '../reconcile/outcome.ts';
 import { field, items, number, text } from './fields.ts';
 
 export interface Health {
@@ -10,8 +10,8 @@ export interface Health {
 }
 
 export const HEALTHY: Health = { state: 'Ready', message: '' };
-export const progressing = (message: string): Health => ({ state: 'Progressing', message: clip(message) });
-export const failed = (message: string): Health => ({ state: 'Failed', message: clip(message) });
+export const progressing = (message: string): Health => ({ state: 'Progressing', message: clipMessage(message) });
+export const failed = (message: string): Health => ({ state: 'Failed', message: clipMessage(message) });
 
 type Rule = (object: KubeObject) => Health | undefined;
 

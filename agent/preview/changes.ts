@@ -1,8 +1,9 @@
 import type { ObjectRef } from '../../shared/kube/objects.ts';
+import { clip } from '../../shared/text.ts';
 import type { ObjectChange } from '../../shared/wire/bundle.ts';
 import { type Difference, formatPointer } from '../drift/diff.ts';
 import { groupKindOf, SECRET } from '../reconcile/order.ts';
-import { boundedRef, clip } from '../reconcile/outcome.ts';
+import { boundedRef, clipMessage } from '../reconcile/outcome.ts';
 
 const MAX_FIELDS = 100;
 const MAX_VALUE_LENGTH = 2048;
@@ -10,7 +11,7 @@ const MAX_VALUE_LENGTH = 2048;
 const FIELDS_BUDGET = 512 * 1024;
 
 export function change(ref: ObjectRef, action: ObjectChange['action'], message?: string): ObjectChange {
-  return { ...boundedRef(ref), action, ...(message && { message: clip(message) }) };
+  return { ...boundedRef(ref), action, ...(message && { message: clipMessage(message) }) };
 }
 
 export function updateOf(ref: ObjectRef, differences: Difference[], message?: string): ObjectChange {

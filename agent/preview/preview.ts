@@ -17,7 +17,7 @@ import type { Cluster } from '../reconcile/cluster.ts';
 import { isManaged } from '../reconcile/desired.ts';
 import { HIDDEN_NAMESPACES, mayNameNamespace } from '../reconcile/disclosure.ts';
 import { explain, isMissingNamespace, isOutdated } from '../reconcile/failures.ts';
-import { clip, summarize, type Verdict } from '../reconcile/outcome.ts';
+import { clipMessage, summarize, type Verdict } from '../reconcile/outcome.ts';
 import { inParallel } from '../reconcile/parallel.ts';
 import { Pass } from '../reconcile/pass.ts';
 import { isDropped, makePlan, type Plan, type Want } from '../reconcile/plan.ts';
@@ -210,7 +210,7 @@ export async function dryRunOutcome(cluster: Cluster, assignment: Assignment, si
   const outcome = summarize({ verdicts, stayed: [], suspended: directive.suspend === true });
   return {
     ...outcome,
-    message: clip(`dry run: ${outcome.message || 'nothing would change'}`),
+    message: clipMessage(`dry run: ${outcome.message || 'nothing would change'}`),
     clusterScoped: plan.clusterScoped,
     ...(directive.action !== 'apply' && changes.length === 0 && { removed: true }),
   };

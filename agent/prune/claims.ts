@@ -32,6 +32,7 @@ export async function findClaims(pass: Pass, statefulSet: KubeObject): Promise<N
 
 /** Call only once the StatefulSet is gone. A claim that was replaced or marked to keep since it was noted stays. */
 export async function deleteClaims(pass: Pass, { namespace, claims = [] }: Entry): Promise<void> {
+  if (pass.directive.action === 'orphan') return;
   for (const { name, uid } of claims) {
     const ref = { apiVersion: 'v1', kind: 'PersistentVolumeClaim', namespace, name };
     const claim = await pass.read(KINDS.persistentVolumeClaim, ref, { metadataOnly: true });

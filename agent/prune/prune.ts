@@ -41,6 +41,8 @@ class Pruning {
   readonly #save: () => Promise<void>;
   readonly #desiredUids: Set<string | undefined>;
   readonly #references: References;
+  /** One instant for all, so that objects which were dropped together fall due together, and go in order. */
+  readonly #now = Date.now();
 
   constructor(pass: Pass, plan: Plan, save: () => Promise<void>) {
     this.#pass = pass;
@@ -78,7 +80,7 @@ class Pruning {
         gate,
         pruneDelay: options.pruneDelay,
         isPruning: options.controllers.has('prune'),
-        now: Date.now(),
+        now: this.#now,
       });
 
     // The watch is enough to go on waiting. Anything else needs a fresh look.

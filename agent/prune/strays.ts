@@ -11,7 +11,7 @@ import { field, items, text } from '../health/fields.ts';
 import { pruneRulesOf } from '../reconcile/desired.ts';
 import { inParallel } from '../reconcile/parallel.ts';
 import type { Pass } from '../reconcile/pass.ts';
-import { isDropped, openWatches, type Plan } from '../reconcile/plan.ts';
+import { isDropped, type Plan } from '../reconcile/plan.ts';
 import type { Entry } from '../state/inventory.ts';
 
 /** When state is lost, it is lost for many bundles at once, and they share one search. */
@@ -95,29 +95,21 @@ export class StraySearch {
   }
 }
 
-/** Whether the bundle was here before its inventory began. For a new bundle, this makes no request of its own. */
-async function wasHereBefore(pass: Pass, plan: Plan): Promise<boolean> {
-  if (pass.directive.action !== 'apply' || plan.wants.size === 0) return true;
-  const { managed } = pass.cluster;
-  await openWatches(pass, plan);
-  for (const { cache } of managed.openedBy(pass)) {
-    for (const live of cache.values()) if (live.origin === pass.origin) return true;
-  }
-  return false;
+/** Whether the bundle may have been here before its inventory began. Ask before anything is applied. */
+export function mayHaveStrays(pass: Pass, plan: Plan): boolean {
+  if (plan.wants.size === 0) return true;
+  const watches = pass.cluster.managed.openedBy(pass);
+  return watches.some(({ cache }) => cache.values().some(({ origin }) => origin === pass.origin));
 }
 
 /** Enters what an earlier, lost inventory had and this one lacks. The stamp makes each wait for a person's approval. */
 export async function enterStrays(pass: Pass, plan: Plan): Promise<void> {
-  const { bundle } = pass;
-  if (await wasHereBefore(pass, plan)) {
-    const now = Date.now();
-    for (const stray of await pass.cluster.strays.of(pass.origin)) {
-      const id = identityOf(stray);
-      if (bundle.inventory.has(id) || pass.isOffLimits(stray) || !isDropped(pass, plan, { id, ref: stray })) continue;
-      bundle.inventory.set(id, { ...stray, since: [STRAY_EPOCH, Math.floor(now / 1000)], droppedAt: now });
-      pass.log('warn', 'found an object that the stored state did not know', stray);
-    }
+  const { inventory } = pass.bundle;
+  const now = Date.now();
+  for (const stray of await pass.cluster.strays.of(pass.origin)) {
+    const id = identityOf(stray);
+    if (inventory.has(id) || pass.isOffLimits(stray) || !isDropped(pass, plan, { id, ref: stray })) continue;
+    inventory.set(id, { ...stray, since: [STRAY_EPOCH, Math.floor(now / 1000)], droppedAt: now });
+    pass.log('warn', 'found an object that the stored state did not know', stray);
   }
-  bundle.unsearched = false;
-  bundle.changed();
 }

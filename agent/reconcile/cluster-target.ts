@@ -3,7 +3,7 @@ import { backoffDelay, every, sleep } from '../../shared/runtime/backoff.ts';
 import { WorkQueue } from '../../shared/runtime/work-queue.ts';
 import type { Directive, ObjectChange, Outcome } from '../../shared/wire/bundle.ts';
 import { dryRunOutcome, previewChanges } from '../preview/preview.ts';
-import { STATE_FORMAT } from '../state/format.ts';
+
 import { StateStore } from '../state/state-store.ts';
 import type { Assignment, PreviewRequest, Target } from '../target.ts';
 import { Cluster, type ClusterOptions } from './cluster.ts';
@@ -29,8 +29,8 @@ export class ClusterTarget implements Target {
   readonly #queue: WorkQueue;
   readonly #assignments = new Map<string, Assignment>();
   readonly #listeners: OutcomeListener[] = [];
-  /** Bundles whose state a newer agent wrote, with its format. Neither they nor their state are touched. */
-  readonly #newerFormats = new Map<string, number>();
+  /** Bundles whose state a newer agent wrote, with the refusal. Neither they nor their state are touched. */
+  readonly #newerFormats = new Map<string, string>();
   /** Directives that have had a pass. */
   readonly #attempted = new WeakSet<Directive>();
   readonly #saves = new Map<string, Promise<void>>();
@@ -96,7 +96,7 @@ export class ClusterTarget implements Target {
       try {
         for (const [bundle, stored] of await this.#store.loadAll()) {
           if ('state' in stored) this.#track(TrackedBundle.restore(stored.state));
-          else if ('newerFormat' in stored) this.#newerFormats.set(bundle, stored.newerFormat);
+          else if ('refusal' in stored) this.#newerFormats.set(bundle, stored.refusal);
           else log.warn({ bundle, cause: stored.damage }, 'the stored state is damaged and will be rebuilt');
         }
         return;
@@ -125,12 +125,8 @@ export class ClusterTarget implements Target {
     const bundle = this.#cluster.bundles.get(name);
     if (!bundle) return;
     const { directive } = bundle.assignment;
-    const newerFormat = this.#newerFormats.get(name);
-    if (newerFormat !== undefined) {
-      const cause = `a newer agent stored this bundle's state in format ${newerFormat}, and this one reads ${STATE_FORMAT}`;
-      this.#announce(bundle, directive, bareOutcome('Failed', `${cause}; upgrade the agent`));
-      return;
-    }
+    const refusal = this.#newerFormats.get(name);
+    if (refusal) return this.#announce(bundle, directive, bareOutcome('Failed', refusal));
     try {
       if (this.#options.dryRun) {
         this.#announce(bundle, directive, await dryRunOutcome(this.#cluster, bundle.assignment, this.#stopping.signal));

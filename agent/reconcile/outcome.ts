@@ -1,5 +1,6 @@
 import { describeObject, type ObjectRef } from '../../shared/kube/objects.ts';
 import type { State } from '../../shared/resources/names.ts';
+import { clip, listSome } from '../../shared/text.ts';
 import type { ObjectResult, Outcome } from '../../shared/wire/bundle.ts';
 import type { Sequence } from '../../shared/wire/sequence.ts';
 import type { Blocker } from './dependencies.ts';
@@ -30,14 +31,8 @@ const PRECEDENCE: State[] = [
   'Ready',
 ];
 
-export function clip(text: string, length = MAX_MESSAGE): string {
-  return text.length <= length ? text : `${text.slice(0, length - 1).toWellFormed()}…`;
-}
-
-/** `a, b, c and 4 more`. */
-export function listSome(names: readonly string[], limit = 5): string {
-  const shown = names.slice(0, limit).join(', ');
-  return names.length > limit ? `${shown} and ${names.length - limit} more` : shown;
+export function clipMessage(text: string): string {
+  return clip(text, MAX_MESSAGE);
 }
 
 /** Within the bounds of the wire format, which a manifest that the server refuses need not be. */
@@ -47,7 +42,7 @@ export function boundedRef({ apiVersion, kind, namespace, name }: ObjectRef): Ob
 }
 
 export function bareOutcome(state: State, message: string): Outcome {
-  return { state, message: clip(message), applied: false, healthy: false, objects: [] };
+  return { state, message: clipMessage(message), applied: false, healthy: false, objects: [] };
 }
 
 export function highestPerEpoch(stamps: readonly Sequence[]): Sequence[] {
@@ -85,14 +80,14 @@ export function summarize(findings: Findings): Outcome {
     .sort((a, b) => PRECEDENCE.indexOf(a.state) - PRECEDENCE.indexOf(b.state));
   const { state, message } = headline(notable, findings);
   const stayedNote =
-    stayed.length > 0 ? `dropped but stayed in the cluster: ${listSome(stayed.map(describeObject), 3)}` : '';
+    stayed.length > 0 ? `dropped but stayed in the cluster: ${listSome(stayed.map(describeObject))}` : '';
   const objects: ObjectResult[] = [
     ...notable,
     ...stayed.map((ref) => ({ ref, state: 'Ready' as const, message: `dropped, but stayed: ${ref.reason}` })),
-  ].map((result) => ({ ...boundedRef(result.ref), state: result.state, message: clip(result.message) }));
+  ].map((result) => ({ ...boundedRef(result.ref), state: result.state, message: clipMessage(result.message) }));
   return {
     state,
-    message: clip([message, stayedNote].filter(Boolean).join('; ')),
+    message: clipMessage([message, stayedNote].filter(Boolean).join('; ')),
     applied: verdicts.every(({ applied }) => applied),
     healthy: verdicts.every(({ healthy }) => healthy),
     objects: objects.slice(0, MAX_OBJECTS),

@@ -1,7 +1,7 @@
 import type { Outcome } from '../../shared/wire/bundle.ts';
 import { syncObject } from '../apply/sync-object.ts';
 import { pruneDropped } from '../prune/prune.ts';
-import { enterStrays } from '../prune/strays.ts';
+import { enterStrays, mayHaveStrays } from '../prune/strays.ts';
 import { type Blocker, findBlocker } from './dependencies.ts';
 import { hideForeignNamespaces } from './disclosure.ts';
 import { recordIntent, trimMemos } from './intent.ts';
@@ -63,11 +63,16 @@ export async function runPass(pass: Pass, save: () => Promise<void>): Promise<Ou
   // The first lists of new kinds run while the intent is stored.
   await Promise.all([bundle.hasUnsavedIntent && save(), openWatches(pass, plan)]);
   bundle.hasUnsavedIntent = false;
-  if (bundle.unsearched && !suspended) await enterStrays(pass, plan);
+  const isRebuilding = bundle.unsearched && mayHaveStrays(pass, plan);
 
   const blocker = blockerOf(pass);
   const gate = suspended ? 'not applied while the bundle is suspended' : blocker?.message;
   const synced = await syncInOrder(pass, plan, gate);
+  if (bundle.unsearched && !suspended) {
+    if (isRebuilding) await enterStrays(pass, plan);
+    bundle.unsearched = false;
+    bundle.changed();
+  }
 
   const isApplied = synced.every(({ applied }) => applied);
   const pruneGate = blocker?.message ?? (isApplied ? undefined : 'waits until every object of the bundle is applied');

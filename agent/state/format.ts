@@ -1,9 +1,10 @@
 import * as z from 'zod';
-import { isRecord } from '../../shared/kube/objects.ts';
+import { messageOf } from '../../shared/errors.ts';
+import { NewerFormat, parseVersioned } from '../../shared/formats.ts';
 import { applyPolicy, directive } from '../../shared/wire/bundle.ts';
 import { entry, stayed } from './inventory.ts';
 
-export const STATE_FORMAT = 1;
+const STATE_FORMAT = 1;
 
 const bundleState = z.object({
   assignment: z
@@ -24,22 +25,16 @@ const bundleState = z.object({
 });
 export type BundleState = z.infer<typeof bundleState>;
 
-export type Decoded = { state: BundleState } | { newerFormat: number } | { damage: string };
+export type Decoded = { state: BundleState } | { refusal: string } | { damage: string };
 
 export function encodeState(state: BundleState): string {
   return JSON.stringify({ format: STATE_FORMAT, ...state });
 }
 
-/** The reasons for damage never quote the text, which holds Secrets. */
 export function decodeState(text: string): Decoded {
-  let document: unknown;
   try {
-    document = JSON.parse(text);
-  } catch {
-    return { damage: 'it is not JSON' };
+    return { state: parseVersioned("the agent's stored state of this bundle", text, bundleState, STATE_FORMAT) };
+  } catch (error) {
+    return error instanceof NewerFormat ? { refusal: error.message } : { damage: messageOf(error) };
   }
-  if (!isRecord(document) || typeof document.format !== 'number') return { damage: 'it has no format version' };
-  if (document.format > STATE_FORMAT) return { newerFormat: document.format };
-  const parsed = bundleState.safeParse(document);
-  return parsed.success ? { state: parsed.data } : { damage: `${parsed.error.issues[0]?.path.join('.')} is not valid` };
 }
