@@ -66,7 +66,7 @@ export function clusterDetail(cluster: ClusterReport, wide: boolean): string[] {
         cluster.unknownBundles.map((held) => [
           keyOf(held),
           held.revision,
-          `to remove: ${forgetCommand(cluster.name, held)}`,
+          `${forgetCommand(cluster.name, held)} (or delete)`,
         ]),
       ),
     ),

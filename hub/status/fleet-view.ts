@@ -7,20 +7,13 @@ import { keyOf } from '../../shared/kube/objects.ts';
 import { STATES, type State } from '../../shared/resources/names.ts';
 import { ScopedClusters } from './view-clusters.ts';
 import { BundleEntry, type Cell, type ClusterEntry, type Scope, sameCell, visibleCells } from './view-entries.ts';
-import { keysAfter, StateIndex } from './view-index.ts';
+import { keysAfter, type PageQuery, StateIndex } from './view-index.ts';
 
 /** `value` is undefined for a deletion. */
 export type FleetChange =
   | { type: 'bundle'; namespace: string; name: string; value: BundleView | undefined }
   | { type: 'placement'; namespace: string; name: string; cluster: string; value: Cell | undefined }
   | { type: 'cluster'; cluster: string; value: ClusterFacts | undefined };
-
-export interface PageQuery {
-  /** The key of the last item of the page before; empty for the first page. */
-  after: string;
-  limit: number;
-  state?: State;
-}
 
 /** A scope that falls out is only built again at its next read. */
 const KEPT_SCOPES = 64;
@@ -129,13 +122,11 @@ export class FleetView {
   }
 
   placement(bundleKey: string, cluster: string): PlacementView | undefined {
-    const cell = this.#bundles.get(bundleKey)?.cells.get(cluster);
-    return cell && { cluster, state: cell.state, message: cell.message, revision: cell.revision };
+    return this.#bundles.get(bundleKey)?.placement(cluster);
   }
 
-  placements(bundleKey: string, { after, limit, state }: PageQuery): PlacementView[] {
-    const names = keysAfter(this.#bundles.get(bundleKey)?.clusters(state) ?? [], after, limit);
-    return names.map((name) => this.placement(bundleKey, name) as PlacementView);
+  placements(bundleKey: string, query: PageQuery): PlacementView[] {
+    return this.#bundles.get(bundleKey)?.page(query) ?? [];
   }
 
   cluster(scope: Scope, name: string): ClusterItem | undefined {

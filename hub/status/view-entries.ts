@@ -1,6 +1,7 @@
 import type { BundleView, ClusterFacts, PlacementView } from '../../shared/api/views.ts';
 import { splitKey } from '../../shared/kube/objects.ts';
 import type { State } from '../../shared/resources/names.ts';
+import { keysAfter, type PageQuery } from './view-index.ts';
 
 /** What one caller may see. */
 export interface Scope {
@@ -40,6 +41,7 @@ export class BundleEntry {
   readonly #latestCells: Partial<Record<State, Cell>> = {};
   /** Sorted when first read, so that setters never sort. */
   #orders: Partial<Record<State | 'all', string[]>> = {};
+  #latestPage: { id: string; items: PlacementView[] } | undefined;
 
   constructor(key: string) {
     this.key = key;
@@ -56,16 +58,33 @@ export class BundleEntry {
       this.#orders[before?.state ?? 'all'] = undefined;
     }
     this.#latestCells[state] = cell;
+    this.#latestPage = undefined;
     this.cells.set(cluster, cell);
     return cell;
   }
 
   unplace(cluster: string): void {
     this.#orders = {};
+    this.#latestPage = undefined;
     this.cells.delete(cluster);
   }
 
-  clusters(state?: State): readonly string[] {
+  placement(cluster: string): PlacementView | undefined {
+    const cell = this.cells.get(cluster);
+    return cell && { cluster, state: cell.state, message: cell.message, revision: cell.revision };
+  }
+
+  /** Asked again with nothing changed, it gives the same objects. */
+  page({ after, limit, state }: PageQuery): PlacementView[] {
+    const id = `${state} ${limit} ${after}`;
+    if (this.#latestPage?.id !== id) {
+      const names = keysAfter(this.#clusters(state), after, limit);
+      this.#latestPage = { id, items: names.map((name) => this.placement(name) as PlacementView) };
+    }
+    return this.#latestPage.items;
+  }
+
+  #clusters(state?: State): readonly string[] {
     const all = (this.#orders.all ??= [...this.cells.keys()].sort());
     return state ? (this.#orders[state] ??= all.filter((name) => this.cells.get(name)?.state === state)) : all;
   }

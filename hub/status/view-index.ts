@@ -1,8 +1,15 @@
 import { countStates, type StateCounts } from '../../shared/api/states.ts';
 import { STATES, type State } from '../../shared/resources/names.ts';
 
+export interface PageQuery {
+  /** The key of the last item of the page before; empty for the first page. */
+  after: string;
+  limit: number;
+  state?: State;
+}
+
 /** The place of the first key that sorts after `key`. */
-export function indexAfter(sorted: readonly string[], key: string): number {
+function indexAfter(sorted: readonly string[], key: string): number {
   let low = 0;
   let high = sorted.length;
   while (low < high) {

@@ -31,6 +31,8 @@ export function approveCommand(bundle: { namespace: string; name: string }, id: 
   return `spokesync approve ${bundle.name} -n ${bundle.namespace} --id ${id}`;
 }
 
+/** The names come from an agent and end up in a shell, so anything unusual in them is left out. */
 export function forgetCommand(cluster: string, bundle: { namespace: string; name: string }): string {
-  return `spokesync forget ${cluster} ${bundle.namespace}/${bundle.name} --workloads delete|orphan`;
+  const key = `${bundle.namespace}/${bundle.name}`.replace(/[^a-z0-9./-]/g, '');
+  return `spokesync forget ${cluster} ${key} --workloads orphan`;
 }

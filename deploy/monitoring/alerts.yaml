@@ -1,0 +1,111 @@
+# Prometheus alert rules for hubs and agents. They assume one scrape job for each hub and each agent; its replicas are
+# the job's instances. docs/monitoring.md says what to do about each alert.
+groups:
+  - name: spokesync-fleet
+    # Every hub replica exports these; the leader's count.
+    rules:
+      - alert: SpokesyncBundleFailed
+        expr: spokesync_bundles{state="Failed"} > 0 and on (job, instance) spokesync_leader == 1
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $value }} bundles have failed"
+          description: "`spokesync status -A --state Failed` lists them, and `spokesync status NAME` gives the cause."
+      - alert: SpokesyncBundleStuck
+        expr: spokesync_bundles{state=~"Progressing|Pending|Drifted"} > 0 and on (job, instance) spokesync_leader == 1
+        for: 2h
+        labels: { severity: warning }
+        annotations:
+          summary: "Some bundle has been {{ $labels.state }} at all times for two hours"
+          description: "`spokesync status -A --state {{ $labels.state }}` says what each one waits for."
+      - alert: SpokesyncApprovalWaiting
+        expr: spokesync_bundles{state="AwaitingApproval"} > 0 and on (job, instance) spokesync_leader == 1
+        for: 1h
+        labels: { severity: info }
+        annotations:
+          summary: "{{ $value }} bundles await approval"
+          description: "`spokesync approve NAME` shows what would happen, and asks."
+      - alert: SpokesyncClusterSilent
+        expr: spokesync_clusters{connected="false"} > 0 and on (job, instance) spokesync_leader == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value }} clusters are not connected"
+          description: "`spokesync clusters --state Unknown` lists them. They get no changes until they return."
+      - alert: SpokesyncSlowDelivery
+        expr: histogram_quantile(0.9, sum by (job, le) (rate(spokesync_change_to_applied_seconds_bucket[15m]))) > 20
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "One change in ten takes over {{ $value | humanizeDuration }} to be applied"
+          description: "Look at the queue depth and at the request times of Kubernetes and Redis."
+
+  - name: spokesync-processes
+    rules:
+      - alert: SpokesyncDown
+        expr: max by (job) (max_over_time(spokesync_build_info[1h])) unless on (job) spokesync_build_info
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "No replica of {{ $labels.job }} can be scraped"
+          description: "It answered within the last hour. What it has applied stays in place."
+      - alert: SpokesyncNoLeader
+        expr: max by (job) (spokesync_leader) == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "No replica of {{ $labels.job }} leads"
+          description: "Nothing is synced. Check that it can write its Lease."
+      - alert: SpokesyncRedisUnusable
+        expr: spokesync_redis_up == 0 and on (job, instance) spokesync_leader == 1
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} cannot use Redis"
+          description: "Changes and status do not travel. Agents still repair drift. The log has the cause."
+      - alert: SpokesyncAgentWithoutHub
+        expr: spokesync_hub_connected == 0 and on (job, instance) spokesync_leader == 1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "The agent {{ $labels.instance }} has no contact with its hub"
+          description: "It keeps to the last state that it received. `spokesync clusters NAME` says whether the hub refuses it."
+      - alert: SpokesyncQueueBacklog
+        expr: min_over_time(spokesync_queue_depth[10m]) > 100
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "Queue {{ $labels.queue }} of {{ $labels.instance }} does not drain"
+          description: "Raise --max-concurrent-workers or --kube-qps, unless the API server itself is slow."
+      - alert: SpokesyncReconcileErrors
+        expr: |
+          sum by (job, queue) (rate(spokesync_reconcile_errors_total[10m]))
+            / sum by (job, queue) (rate(spokesync_reconcile_duration_seconds_count[10m])) > 0.25
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the reconciles in queue {{ $labels.queue }} fail"
+          description: "The log of {{ $labels.job }} names the key and the error."
+      - alert: SpokesyncKubernetesErrors
+        expr: |
+          sum by (job) (rate(spokesync_kube_requests_total{code=~"error|429|5.."}[10m]))
+            / sum by (job) (rate(spokesync_kube_requests_total[10m])) > 0.1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the Kubernetes requests of {{ $labels.job }} fail"
+          description: "Its API server is overloaded or out of reach, or a webhook is failing."
+      - alert: SpokesyncDriftFight
+        expr: rate(spokesync_drift_repairs_total[10m]) * 60 > 1
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} repairs drift over and over"
+          description: "Something else writes the same fields. Stop it, or leave them to it with ignoreFields."
+      - alert: SpokesyncMessagesRefused
+        expr: sum by (job, reason) (rate(spokesync_messages_refused_total[10m])) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.job }} keeps refusing messages: {{ $labels.reason }}"
+          description: "Look for credentials in the wrong cluster, mismatched versions, or a stranger writing to Redis."

@@ -1,0 +1,52 @@
+import { useEffect, useLayoutEffect, useReducer, useState } from 'preact/hooks';
+import { hub, Refused } from './hub.ts';
+
+/** Renders again whenever the event fires. */
+export function useRenderOn(target: EventTarget, event: string): void {
+  const [, render] = useReducer((count: number) => count + 1, 0);
+  useLayoutEffect(() => {
+    const listener = () => render(undefined);
+    target.addEventListener(event, listener);
+    return () => target.removeEventListener(event, listener);
+  }, [target, event]);
+}
+
+export interface Loaded<T> {
+  data?: T;
+  error?: string;
+}
+
+const MIN_GAP_MS = 400;
+/** Feedback, objects' messages and lastSeen can change without an event. */
+const POLL_MS = 5000;
+
+/** Loads now and after each change in the fleet. The page is mounted anew when what it shows changes. */
+export function useLive<T>(load: (signal: AbortSignal) => Promise<T>): Loaded<T> {
+  const [loaded, setLoaded] = useState<Loaded<T>>({});
+  useEffect(() => {
+    const unmounted = new AbortController();
+    const { signal } = unmounted;
+    const pause = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
+    let changed = () => {};
+    hub.addEventListener('change', () => changed(), { signal });
+    void (async () => {
+      while (!signal.aborted) {
+        const nextChange = new Promise<void>((resolve) => (changed = resolve));
+        const started = performance.now();
+        try {
+          if (!document.hidden) setLoaded({ data: await load(signal) });
+        } catch (error) {
+          if (signal.aborted) return;
+          const gone = error instanceof Refused && error.status < 500;
+          const message = error instanceof Refused ? error.message : 'the hub did not answer';
+          setLoaded(({ data }) => ({ data: gone ? undefined : data, error: message }));
+        }
+        // The slower the hub answers, the less often it is asked.
+        await pause(Math.min(POLL_MS, Math.max(MIN_GAP_MS, 2 * (performance.now() - started))));
+        await Promise.race([nextChange, pause(POLL_MS)]);
+      }
+    })();
+    return () => unmounted.abort();
+  }, []);
+  return loaded;
+}

@@ -1,0 +1,108 @@
+import type { ClusterDetail, ClusterItem } from '../../../../shared/api/answers.ts';
+import { paths } from '../../../../shared/api/paths.ts';
+import { describeStates, forgetCommand, labelPairs } from '../../../../shared/api/wording.ts';
+import { keyOf } from '../../../../shared/kube/objects.ts';
+import { useLive } from '../hooks.ts';
+import { hub } from '../hub.ts';
+import { Await, Card, Command, Empty, Facts, Heading, Revision, Time } from '../parts/layout.tsx';
+import { BundleName, Labels, NoClusters } from '../parts/names.tsx';
+import { Badge, Share } from '../parts/state.tsx';
+import { SearchableTable, Table } from '../parts/table.tsx';
+import { clusterLink, link, placementLink } from '../route.ts';
+
+export function ClusterList() {
+  const loaded = useLive((signal) => hub.list<ClusterItem>(paths.clusters, signal));
+  return (
+    <>
+      <Heading title="Clusters" />
+      <Await loaded={loaded}>
+        {(clusters) => (
+          <SearchableTable
+            title="All clusters"
+            hint="Name, label or version"
+            empty={<NoClusters />}
+            rows={clusters}
+            keyOf={({ name }) => name}
+            textOf={(cluster) => [...labelPairs(cluster.labels), cluster.kubernetesVersion, cluster.agentVersion]}
+            columns={{
+              Cluster: ({ name }) => (
+                <a class="name" href={clusterLink(name)}>
+                  {name}
+                </a>
+              ),
+              State: ({ state }) => <Badge state={state} />,
+              'Bundles ready': ({ bundleCounts }) => <Share counts={bundleCounts} />,
+              'Last seen': ({ lastSeen }) => <Time time={lastSeen} />,
+              Labels: ({ labels }) => <Labels labels={labels} />,
+              Message: ({ state, message, bundleCounts }) =>
+                message || (state !== 'Ready' && describeStates(bundleCounts)),
+            }}
+          />
+        )}
+      </Await>
+    </>
+  );
+}
+
+function UnknownBundles({ cluster }: { cluster: ClusterDetail }) {
+  if (cluster.unknownBundles.length === 0) return null;
+  return (
+    <Card
+      title="Bundles that the hub does not know"
+      aside={<span class="muted">They stay until forgotten; --workloads delete also deletes their objects.</span>}
+    >
+      <Table
+        rows={cluster.unknownBundles}
+        keyOf={keyOf}
+        columns={{
+          Bundle: keyOf,
+          Revision: ({ revision }) => <Revision revision={revision} />,
+          'To forget': (held) => <Command text={forgetCommand(cluster.name, held)} />,
+        }}
+      />
+    </Card>
+  );
+}
+
+export function ClusterPage({ name }: { name: string }) {
+  const loaded = useLive((signal) => hub.get<ClusterDetail>(paths.cluster(name), signal));
+  return (
+    <>
+      <Heading title={name} state={loaded.data?.state} trail={[['Clusters', link(['clusters'])]]}>
+        {loaded.data?.message}
+      </Heading>
+      <Await loaded={loaded}>
+        {(cluster) => (
+          <>
+            <Facts
+              facts={{
+                Connected: cluster.connected ? 'yes' : 'no',
+                'Last seen': <Time time={cluster.lastSeen} />,
+                Suspended: cluster.suspended && 'yes',
+                Kubernetes: cluster.kubernetesVersion,
+                Agent: cluster.agentVersion,
+                Identity: cluster.identity && <code>{cluster.identity}</code>,
+                Labels: Object.keys(cluster.labels).length > 0 && <Labels labels={cluster.labels} />,
+              }}
+            />
+            <SearchableTable
+              title="Bundles"
+              hint="Name, revision or message"
+              empty={<Empty title="No bundles">None that you may read is placed on this cluster.</Empty>}
+              rows={cluster.bundles}
+              keyOf={keyOf}
+              textOf={({ revision }) => [revision]}
+              columns={{
+                Bundle: (bundle) => <BundleName bundle={bundle} href={placementLink(bundle, name)} />,
+                State: ({ state }) => <Badge state={state} />,
+                Revision: ({ revision }) => <Revision revision={revision} />,
+                Message: ({ message }) => message,
+              }}
+            />
+            <UnknownBundles cluster={cluster} />
+          </>
+        )}
+      </Await>
+    </>
+  );
+}

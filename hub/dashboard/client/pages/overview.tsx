@@ -1,0 +1,143 @@
+import type { BundleItem, Grid, Summary } from '../../../../shared/api/answers.ts';
+import { paths } from '../../../../shared/api/paths.ts';
+import { BY_URGENCY, type StateCounts, urgentFirst } from '../../../../shared/api/states.ts';
+import { keyOf } from '../../../../shared/kube/objects.ts';
+import { useLive } from '../hooks.ts';
+import { hub } from '../hub.ts';
+import { FleetGrid } from '../parts/grid.tsx';
+import { Await, Card, Empty, Heading, Notice } from '../parts/layout.tsx';
+import { BundleName, NoBundles, NoClusters } from '../parts/names.tsx';
+import { Stages } from '../parts/rollout.tsx';
+import { Badge, Bar, StateIcon, spoken } from '../parts/state.tsx';
+import { clusterLink, link, NOT_READY } from '../route.ts';
+
+const MAX_LISTED = 5;
+
+function Tally({ title, page, counts, remark }: { title: string; page: string; counts: StateCounts; remark?: string }) {
+  return (
+    <section class="card tally" aria-label={title}>
+      <h2>
+        <a href={link([page])}>{title}</a>
+        <span class="muted">{remark}</span>
+      </h2>
+      <p>
+        <strong>{counts.Ready}</strong> of {counts.total} ready
+      </p>
+      <Bar counts={counts} />
+      <div class="chips">
+        {BY_URGENCY.filter((state) => counts[state] > 0).map((state) => (
+          <a key={state} class="badge" data-state={state} href={link([page], { state })}>
+            <StateIcon state={state} />
+            {counts[state]} {spoken(state)}
+          </a>
+        ))}
+      </div>
+    </section>
+  );
+}
+
+function Attention({ bundles, clusters }: { bundles: BundleItem[]; clusters: Grid['clusters'] }) {
+  const troubled = urgentFirst(bundles.filter(({ state }) => state !== 'Ready'));
+  const silent = clusters.filter(({ state, message }) => state === 'Unknown' || message);
+  const more = (count: number, page: string) =>
+    count > MAX_LISTED && (
+      <li>
+        <a href={link([page], { state: NOT_READY })}>
+          {count - MAX_LISTED} more {page}
+        </a>
+      </li>
+    );
+  return (
+    <Card title="Needs attention">
+      {troubled.length + silent.length === 0 && (
+        <Empty title="Nothing">Every bundle is ready, and every cluster is connected.</Empty>
+      )}
+      <ul class="attention">
+        {troubled.slice(0, MAX_LISTED).map((bundle) => (
+          <li key={keyOf(bundle)}>
+            <Badge state={bundle.state} />
+            <BundleName bundle={bundle} />
+            <span class="message" title={bundle.message}>
+              {bundle.message}
+            </span>
+          </li>
+        ))}
+        {more(troubled.length, 'bundles')}
+        {silent.slice(0, MAX_LISTED).map(({ name, state, message }) => (
+          <li key={name}>
+            <Badge state={state} />
+            <a class="name" href={clusterLink(name)}>
+              <span class="muted">cluster </span>
+              {name}
+            </a>
+            <span class="message" title={message}>
+              {message}
+            </span>
+          </li>
+        ))}
+        {more(silent.length, 'clusters')}
+      </ul>
+    </Card>
+  );
+}
+
+function Rollouts({ bundles }: { bundles: BundleItem[] }) {
+  const running = bundles.filter(({ rollout }) => rollout?.phase === 'Running');
+  if (running.length === 0) return null;
+  return (
+    <Card title="Rollouts" aside={<span class="count">{running.length}</span>}>
+      {running.slice(0, MAX_LISTED).map((bundle) => (
+        <div key={keyOf(bundle)} class="body rollout">
+          <BundleName bundle={bundle} />
+          {bundle.rollout && <Stages rollout={bundle.rollout} />}
+        </div>
+      ))}
+    </Card>
+  );
+}
+
+export function Overview() {
+  const loaded = useLive((signal) =>
+    Promise.all([
+      hub.get<Summary>(paths.summary, signal),
+      hub.list<BundleItem>(paths.bundles, signal),
+      hub.get<Grid>(paths.grid, signal),
+    ]),
+  );
+  return (
+    <>
+      <Heading title="Fleet overview" />
+      <Await loaded={loaded}>
+        {([summary, bundles, grid]) => (
+          <>
+            {summary.degraded.map(({ namespace, reason }) => (
+              <Notice key={namespace} state="Unknown" title={`The hub cannot read namespace ${namespace}.`}>
+                Its bundles are missing here: {reason}
+              </Notice>
+            ))}
+            <div class="tallies">
+              <Tally title="Bundles" page="bundles" counts={summary.bundles} />
+              <Tally
+                title="Clusters"
+                page="clusters"
+                counts={summary.clusters}
+                remark={`${summary.clusters.connected} connected`}
+              />
+            </div>
+            {bundles.length + grid.clusters.length > 0 && <Attention bundles={bundles} clusters={grid.clusters} />}
+            <Rollouts bundles={bundles} />
+            <Card title="Bundles by cluster" aside={<a href={link(['grid'])}>Search and filter</a>}>
+              {grid.clusters.length === 0 ? (
+                <NoClusters />
+              ) : grid.bundles.length === 0 ? (
+                <NoBundles />
+              ) : (
+                <FleetGrid grid={grid} />
+              )}
+            </Card>
+          </>
+        )}
+      </Await>
+    </>
+  );
+}

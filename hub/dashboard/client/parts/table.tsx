@@ -1,0 +1,122 @@
+import type { ComponentChildren } from 'preact';
+import { useState } from 'preact/hooks';
+import { BY_URGENCY, urgentFirst } from '../../../../shared/api/states.ts';
+import type { State } from '../../../../shared/resources/names.ts';
+import { currentRoute, type Filter, matches, NOT_READY, setFilter } from '../route.ts';
+import { Card, Empty } from './layout.tsx';
+import { spoken } from './state.tsx';
+
+const PAGE_ROWS = 100;
+
+interface TableProps<Row> {
+  rows: Row[];
+  keyOf: (row: Row) => string;
+  columns: Record<string, (row: Row) => ComponentChildren>;
+}
+
+export function Table<Row>({ rows, keyOf, columns }: TableProps<Row>) {
+  const [shown, setShown] = useState(PAGE_ROWS);
+  return (
+    <div class="table">
+      <table>
+        <thead>
+          <tr>
+            {Object.keys(columns).map((title) => (
+              <th key={title} scope="col">
+                {title}
+              </th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {rows.slice(0, shown).map((row) => (
+            <tr key={keyOf(row)}>
+              {Object.entries(columns).map(([title, cell]) => (
+                <td key={title} data-column={title}>
+                  {cell(row)}
+                </td>
+              ))}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+      {rows.length > shown && (
+        <button type="button" class="more" onClick={() => setShown(shown * 2)}>
+          Show more ({rows.length - shown} left)
+        </button>
+      )}
+    </div>
+  );
+}
+
+export function Filters({ hint }: { hint: string }) {
+  const { filter } = currentRoute();
+  return (
+    <search class="filters">
+      <input
+        type="search"
+        aria-label="Search"
+        aria-keyshortcuts="/"
+        placeholder={`${hint}  ( / )`}
+        value={filter.text}
+        onInput={(event) => setFilter({ ...filter, text: event.currentTarget.value })}
+      />
+      <select
+        aria-label="State"
+        value={filter.state ?? ''}
+        onChange={(event) =>
+          setFilter({ ...filter, state: (event.currentTarget.value || undefined) as Filter['state'] })
+        }
+      >
+        <option value="">Any state</option>
+        {[NOT_READY, ...BY_URGENCY].map((state) => (
+          <option key={state} value={state}>
+            {spoken(state)}
+          </option>
+        ))}
+      </select>
+    </search>
+  );
+}
+
+export function NoMatch() {
+  return (
+    <Empty title="Nothing matches">
+      <button type="button" onClick={() => setFilter({ text: '', state: undefined })}>
+        Clear the filters
+      </button>
+    </Empty>
+  );
+}
+
+interface SearchableProps<Row> extends TableProps<Row> {
+  title: string;
+  hint: string;
+  empty: ComponentChildren;
+  /** What a search looks at, besides the key and the message. */
+  textOf?: (row: Row) => string[];
+}
+
+/** The most urgent rows first, narrowed by the filter in the URL. */
+export function SearchableTable<Row extends { state: State; message: string }>(props: SearchableProps<Row>) {
+  const { title, hint, empty, rows, keyOf, textOf, columns } = props;
+  if (rows.length === 0) return <Card title={title}>{empty}</Card>;
+  const { filter } = currentRoute();
+  const found = urgentFirst(
+    rows.filter((row) => matches(filter, row.state, keyOf(row), row.message, ...(textOf?.(row) ?? []))),
+  );
+  const count = found.length === rows.length ? rows.length : `${found.length} of ${rows.length}`;
+  return (
+    <Card
+      title={title}
+      aside={
+        <>
+          <span class="count">{count}</span>
+          <Filters hint={hint} />
+        </>
+      }
+    >
+      {found.length > 0 ? <Table rows={found} keyOf={keyOf} columns={columns} /> : <NoMatch />}
+    </Card>
+  );
+}

@@ -1,0 +1,59 @@
+import { useLayoutEffect, useState } from 'preact/hooks';
+import type { State } from '../../../../shared/resources/names.ts';
+import { hub, type Link } from '../hub.ts';
+import { link } from '../route.ts';
+import { Badge } from './state.tsx';
+
+const PAGES = { Overview: undefined, Grid: 'grid', Bundles: 'bundles', Clusters: 'clusters' };
+const THEME_KEY = 'spokesync-theme';
+
+const LINKS: Record<Link, [State, string]> = {
+  connecting: ['Pending', 'Connecting'],
+  live: ['Ready', 'Live'],
+  starting: ['Progressing', 'NotReady'],
+  disconnected: ['Failed', 'Disconnected'],
+  'signed-out': ['Held', 'SignedOut'],
+};
+
+function ThemeChoice() {
+  const [theme, setTheme] = useState(localStorage.getItem(THEME_KEY) ?? 'system');
+  useLayoutEffect(() => {
+    document.documentElement.dataset.theme = theme;
+    localStorage.setItem(THEME_KEY, theme);
+  }, [theme]);
+  return (
+    <select aria-label="Theme" value={theme} onChange={(event) => setTheme(event.currentTarget.value)}>
+      <option value="system">System theme</option>
+      <option value="light">Light</option>
+      <option value="dark">Dark</option>
+    </select>
+  );
+}
+
+export function TopBar({ page }: { page: string | undefined }) {
+  const [state, label] = LINKS[hub.link];
+  return (
+    <header class="top-bar">
+      <a class="brand" href={link([])}>
+        <img src="dashboard/icon.svg" alt="" width="26" height="26" />
+        spokesync
+      </a>
+      <nav aria-label="Pages">
+        {Object.entries(PAGES).map(([title, path]) => (
+          <a key={title} href={link(path ? [path] : [])} aria-current={path === page ? 'page' : undefined}>
+            {title}
+          </a>
+        ))}
+      </nav>
+      <span role="status" aria-label="Connection">
+        <Badge state={state} label={label} />
+      </span>
+      <ThemeChoice />
+      {hub.token && (
+        <button type="button" onClick={() => hub.useToken(null)}>
+          Sign out
+        </button>
+      )}
+    </header>
+  );
+}
