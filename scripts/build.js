@@ -1,5 +1,5 @@
 // Plain JavaScript, because npm also runs this as `prepare`, on whatever Node installs the package from git.
-import { existsSync, readdirSync, rmSync } from 'node:fs';
+import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
@@ -56,7 +56,10 @@ function buildDashboard(outdir) {
 export async function buildInto(outdir) {
   rmSync(outdir, { recursive: true, force: true });
   await Promise.all([buildProgram(outdir), existsSync(join(root, DASHBOARD)) && buildDashboard(outdir)]);
-  return join(outdir, 'spokesync.js');
+  const entry = join(outdir, 'spokesync.js');
+  writeFileSync(entry, readFileSync(entry, 'utf8').replace(/^(#!.*\n)?/, '#!/usr/bin/env node\n'));
+  chmodSync(entry, 0o755);
+  return entry;
 }
 
 if (process.argv[1] === fileURLToPath(import.meta.url)) await buildInto(join(root, 'dist'));

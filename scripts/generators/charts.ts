@@ -57,7 +57,7 @@ const common = {
 const hub = z.strictObject({
   watchNamespaces: z.array(name),
   resourceClass: text.min(1),
-  selectKinds: z.array(z.strictObject({ apiVersion: text.min(1), kind: text.min(1), resource: name })),
+  selectKinds: z.array(z.strictObject({ group: text, kind: text.min(1), resource: name })),
   rbac: z.strictObject({ create: flag, clusterScoped: flag, aggregateToDefaultRoles: flag }),
   redis: z.strictObject({
     url: redisUrl,

@@ -6,7 +6,7 @@ resourceClass: default
 # Only for telling apart hubs of several management clusters that share targets or a Redis.
 clusterId: ""
 # What `select` sources may copy besides Secrets and ConfigMaps. The hub is given the right to read them.
-# Example: [{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, resource: networkpolicies}]
+# Example: [{group: networking.k8s.io, kind: NetworkPolicy, resource: networkpolicies}]
 selectKinds: []
 
 rbac:

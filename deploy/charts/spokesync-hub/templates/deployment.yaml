@@ -35,7 +35,7 @@
 {{- with .Values.selectKinds }}
 {{- $kinds := list "Secret" "ConfigMap" }}
 {{- range . }}
-{{- $kinds = append $kinds (print .apiVersion "/" .kind) }}
+{{- $kinds = append $kinds (print .kind "." .group | trimSuffix ".") }}
 {{- end }}
 {{- $args = append $args (print "--select-kinds=" (join "," $kinds)) }}
 {{- end }}

@@ -4,7 +4,7 @@
 - {apiGroups: [''], resources: [secrets, configmaps], verbs: [get, list, watch]}
 - {apiGroups: [''], resources: [events], verbs: [create, patch]}
 {{- range .Values.selectKinds }}
-- {apiGroups: [{{ regexReplaceAll "/?[^/]*$" .apiVersion "" | quote }}], resources: [{{ .resource }}], verbs: [get, list, watch]}
+- {apiGroups: [{{ .group | quote }}], resources: [{{ .resource }}], verbs: [get, list, watch]}
 {{- end }}
 {{- end }}
 
