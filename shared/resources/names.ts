@@ -20,6 +20,7 @@ export const ANNOTATIONS = {
   rebind: 'spokesync.dev/rebind',
   leave: 'spokesync.dev/leave',
   forget: 'spokesync.dev/forget',
+  forgetRefusal: 'spokesync.dev/forget-refusal',
   // On manifests.
   mode: 'spokesync.dev/mode',
   wave: 'spokesync.dev/wave',

@@ -1,0 +1,70 @@
+import * as z from 'zod';
+import { blobRef } from './blobs.ts';
+import { directive, objectChange, outcome } from './bundle.ts';
+import { sequence } from './sequence.ts';
+
+export const MESSAGE_FORMAT = 1;
+
+const short = z.string().max(320);
+const KiB = 1024;
+
+/** An agent asks for contact. `attempt` is random, and the accept is bound to it. */
+const hello = z.object({ attempt: short, nonce: short, identity: short.min(1) });
+
+const accept = z.object({
+  /** Grows with each contact. Reports and heartbeats carry it. */
+  session: z.int(),
+  heartbeatMs: z.int().min(50),
+  /** Set when contact is refused. */
+  refusal: z.string().optional(),
+});
+
+const record = directive.extend({ index: blobRef.optional() });
+
+const report = z.object({
+  session: z.int(),
+  /** Grows with each report of the session. */
+  serial: z.int(),
+  sequence,
+  digest: short,
+  revision: short,
+  outcome,
+});
+
+const heartbeat = z.object({
+  session: z.int(),
+  nonce: short,
+  /** How many reports stand, and the sum of their serials: a withheld or outdated report shows in these. */
+  reports: z.int(),
+  serialSum: z.number(),
+  agentVersion: short,
+  kubernetesVersion: short,
+  /** Records that it could not take. */
+  refused: z.array(z.object({ bundle: short, message: z.string().max(KiB), missingContent: z.boolean() })).max(1000),
+});
+
+const previewRequest = directive
+  .pick({ action: true, serviceAccount: true })
+  .extend({ bundle: z.string(), index: blobRef.optional(), session: z.int() });
+
+const previewAnswer = z.object({ changes: z.array(objectChange), error: z.string().max(KiB).optional() });
+
+export const MESSAGES = {
+  hello: { schema: hello, maxBytes: 4 * KiB },
+  accept: { schema: accept, maxBytes: 4 * KiB },
+  record: { schema: record, maxBytes: 16 * KiB },
+  report: { schema: report, maxBytes: 4096 * KiB },
+  heartbeat: { schema: heartbeat, maxBytes: 2048 * KiB },
+  previewRequest: { schema: previewRequest, maxBytes: 16 * KiB },
+  previewAnswer: { schema: previewAnswer, maxBytes: 16_384 * KiB },
+} as const;
+
+export type MessageKind = keyof typeof MESSAGES;
+export type Message<Kind extends MessageKind> = z.infer<(typeof MESSAGES)[Kind]['schema']>;
+export type BundleRecord = Message<'record'>;
+export type Report = Message<'report'>;
+export type Heartbeat = Message<'heartbeat'>;
+
+/** A job only says where to look. With neither field: at every record, and send every report again. */
+export const job = z.object({ bundle: short.optional(), preview: short.optional() });
+export type Job = z.infer<typeof job>;
