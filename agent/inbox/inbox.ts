@@ -1,0 +1,88 @@
+import { messageOf } from '../../shared/errors.ts';
+import { NewerFormat, Unreadable } from '../../shared/formats.ts';
+import { WorkQueue } from '../../shared/runtime/work-queue.ts';
+import { clip } from '../../shared/text.ts';
+import { compareSequences } from '../../shared/wire/sequence.ts';
+import type { Session } from '../link/session.ts';
+import type { Reporter } from '../reporting/reporter.ts';
+import type { Target } from '../target.ts';
+import { fetchContent, MissingBlob } from './content.ts';
+
+const WORKERS = 16;
+
+/** Verifies records, fetches their content and hands them to the target. */
+export class Inbox {
+  readonly #session: Session;
+  readonly #target: Target;
+  readonly #reporter: Reporter;
+  readonly #queue: WorkQueue;
+
+  constructor(session: Session, target: Target, reporter: Reporter) {
+    this.#session = session;
+    this.#target = target;
+    this.#reporter = reporter;
+    this.#queue = new WorkQueue({
+      name: 'inbox',
+      workers: WORKERS,
+      log: session.log,
+      reconcile: (bundle, signal) => this.#take(bundle, signal),
+    });
+  }
+
+  run(signal: AbortSignal): Promise<void> {
+    return this.#queue.run(signal);
+  }
+
+  lookAt(bundle: string): void {
+    this.#queue.add(bundle);
+  }
+
+  /** A bundle that has no record is left as it is: absence never deletes. */
+  async lookAtAll(): Promise<void> {
+    const { redis, keys, metrics, channel } = this.#session;
+    const records = await metrics.timed('read_records', redis.hgetallBuffer(keys.records));
+    for (const [bundle, envelope] of Object.entries(records)) {
+      const held = this.#target.assignments().get(bundle)?.directive.sequence;
+      try {
+        if (held && compareSequences(channel.open('record', bundle, envelope).sequence, held) === 0) continue;
+      } catch {
+        // The closer look says what is wrong with it.
+      }
+      this.lookAt(bundle);
+    }
+    for (const bundle of this.#reporter.refusedBundles()) this.lookAt(bundle);
+  }
+
+  async #take(bundle: string, signal: AbortSignal): Promise<void> {
+    const { redis, keys, metrics, log } = this.#session;
+    try {
+      const envelope = await metrics.timed('read_record', redis.hgetBuffer(keys.records, bundle));
+      if (envelope) await this.#accept(bundle, envelope, signal);
+      this.#reporter.setRefusal(bundle, undefined);
+    } catch (error) {
+      if (signal.aborted) return;
+      if (!(error instanceof MissingBlob || error instanceof Unreadable || error instanceof NewerFormat)) throw error;
+      metrics.refused(error);
+      log.warn({ bundle }, `record refused: ${messageOf(error)}`);
+      // The hub hears of it, stores the record and its content again, and sends another job.
+      const missingContent = !(error instanceof NewerFormat);
+      this.#reporter.setRefusal(bundle, { message: clip(messageOf(error), 500), missingContent });
+    }
+  }
+
+  async #accept(bundle: string, envelope: Buffer, signal: AbortSignal): Promise<void> {
+    const { channel, metrics, log } = this.#session;
+    const { index, ...directive } = channel.open('record', bundle, envelope);
+    const held = this.#target.assignments().get(bundle);
+    const order = held ? compareSequences(directive.sequence, held.directive.sequence) : 1;
+    if (order < 0) {
+      metrics.refused('replayed');
+      log.warn({ bundle, revision: directive.revision }, 'record refused: it is older than the one held');
+    }
+    if (order <= 0) return;
+    if ((directive.action === 'apply') !== (index !== undefined)) throw new Unreadable('the record is incomplete');
+    const content = index && (await fetchContent(this.#session, index, held?.content));
+    // A later session may have handed over a newer record in the meantime.
+    if (!signal.aborted) this.#target.assign({ bundle, directive, content });
+  }
+}

@@ -1,0 +1,24 @@
+import { messageOf } from '../../shared/errors.ts';
+import { clip } from '../../shared/text.ts';
+import type { Message } from '../../shared/wire/messages.ts';
+import type { Session } from '../link/session.ts';
+import type { Target } from '../target.ts';
+import { fetchContent } from './content.ts';
+
+const ANSWER_LIFETIME_MS = 60_000;
+
+export async function answerPreview(session: Session, target: Target, id: string): Promise<void> {
+  const { redis, keys, channel } = session;
+  const envelope = await redis.getBuffer(keys.previewRequest(id));
+  if (!envelope) return;
+  const { index, session: askedOf, ...request } = channel.open('previewRequest', id, envelope);
+  if (askedOf !== session.id) return;
+  let answer: Message<'previewAnswer'>;
+  try {
+    const content = index && (await fetchContent(session, index, target.assignments().get(request.bundle)?.content));
+    answer = { changes: await target.preview({ ...request, content }) };
+  } catch (error) {
+    answer = { changes: [], error: clip(messageOf(error), 1000) };
+  }
+  await redis.set(keys.previewAnswer(id), channel.seal('previewAnswer', id, answer), 'PX', ANSWER_LIFETIME_MS);
+}

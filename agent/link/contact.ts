@@ -1,0 +1,30 @@
+import { randomBytes } from 'node:crypto';
+import { UserError } from '../../shared/errors.ts';
+import { backoffDelay, sleep } from '../../shared/runtime/backoff.ts';
+import { encodeRing, HELLO_FIELD } from '../../shared/wire/ring.ts';
+import type { Line, Session } from './session.ts';
+
+const POLLS = 12;
+
+export class ContactRefused extends UserError {}
+
+/** Says hello until the hub answers. Nothing is read from the queue or reported before it has accepted. */
+export async function makeContact(line: Line, identity: string, signal: AbortSignal): Promise<Session> {
+  const { redis, channel, keys } = line;
+  const attempt = randomBytes(12).toString('hex');
+  for (let poll = 0; poll < POLLS; poll++) {
+    const nonce = await redis.get(line.hub.beacon);
+    // The hub may not have been listening, but a busy one should not be asked again at every poll.
+    if (nonce && (poll === 0 || poll > 3)) {
+      await redis.spublish(keys.ring, encodeRing(HELLO_FIELD, channel.seal('hello', '', { attempt, nonce, identity })));
+    }
+    await sleep(backoffDelay(poll, { baseMs: 20, maxMs: 1000 }), signal);
+    signal.throwIfAborted();
+    const answer = await redis.getBuffer(keys.accept(attempt));
+    if (!answer) continue;
+    const { session, heartbeatMs, refusal } = channel.open('accept', attempt, answer);
+    if (refusal) throw new ContactRefused(`the hub refused contact: ${refusal}`);
+    return { ...line, id: session, heartbeatMs };
+  }
+  throw new UserError('the hub does not answer: it is down, or these credentials have been replaced');
+}

@@ -1,0 +1,83 @@
+import { Gauge } from 'prom-client';
+import { messageOf } from '../shared/errors.ts';
+import { resolveClusterId } from '../shared/kube/cluster-identity.ts';
+import { TransportMetrics } from '../shared/redis/metrics.ts';
+import { readRedisTls } from '../shared/redis/tls.ts';
+import { every } from '../shared/runtime/backoff.ts';
+import { Leadership } from '../shared/runtime/leadership.ts';
+import { runService } from '../shared/runtime/manager.ts';
+import { enabledControllers } from '../shared/runtime/options.ts';
+import { CredentialsFile } from './link/credentials-file.ts';
+import { HubLink } from './link/hub-link.ts';
+import type { AgentOptions } from './options.ts';
+import { AGENT_CONTROLLERS, ClusterTarget } from './reconcile/cluster-target.ts';
+
+const VERSION_CHECK_MS = 600_000;
+
+export async function runAgent(options: AgentOptions): Promise<void> {
+  const controllers = enabledControllers(options.controllers, AGENT_CONTROLLERS);
+  const file = new CredentialsFile(options.credentials);
+  readRedisTls(options);
+
+  await runService({
+    component: 'agent',
+    options,
+    build: async ({ client, namespace, registry, log: rootLog }) => {
+      const { hubId, cluster } = file.current;
+      const log = rootLog.child({ cluster });
+      let kubernetesVersion = '';
+      const readVersion = async () => {
+        kubernetesVersion = (await client.request<{ gitVersion: string }>('GET', '/version')).gitVersion;
+      };
+      const identity = await resolveClusterId(client, options.clusterId ?? 'auto');
+      log.info({ hub: hubId, identity }, 'cluster identity');
+
+      const { syncPeriod, pruneDelay, alwaysUpdate, dryRun, maxConcurrentWorkers: workers } = options;
+      const target = new ClusterTarget({
+        client: client.guardedBy(() => leadership.assertLeading()),
+        namespace,
+        hubId,
+        log,
+        registry,
+        workers,
+        syncPeriod,
+        pruneDelay,
+        alwaysUpdate,
+        dryRun,
+        controllers,
+      });
+      const link = new HubLink({
+        target,
+        identity,
+        kubernetesVersion: () => kubernetesVersion,
+        access: () => ({ credentials: file.current, tls: readRedisTls(options) }),
+        syncPeriod,
+        metrics: new TransportMetrics(registry),
+        log,
+      });
+      new Gauge({
+        name: 'spokesync_hub_connected',
+        help: 'Whether this agent is in contact with its hub. A standby never is.',
+        registers: [registry],
+        collect() {
+          this.set(Number(link.connected));
+        },
+      });
+      const lead = async (signal: AbortSignal) => {
+        const versions = every(VERSION_CHECK_MS, signal, readVersion, (error) => log.debug(messageOf(error)));
+        await Promise.all([target.run(signal), link.run(signal), versions]);
+      };
+      const leadership: Leadership = new Leadership({
+        client,
+        namespace,
+        name: 'spokesync-agent',
+        options,
+        log,
+        registry,
+        lead,
+      });
+      const reconnect = () => link.reconnect('the credentials have changed');
+      return [{ name: 'credentials', run: (signal) => file.follow(signal, log, reconnect) }, leadership];
+    },
+  });
+}

@@ -1,0 +1,141 @@
+import { UserError } from '../../shared/errors.ts';
+import { sleep } from '../../shared/runtime/backoff.ts';
+import { VERSION } from '../../shared/version.ts';
+import { HEARTBEAT_FIELD } from '../../shared/wire/keys.ts';
+import type { Heartbeat } from '../../shared/wire/messages.ts';
+import { encodeRing } from '../../shared/wire/ring.ts';
+import type { Session } from '../link/session.ts';
+import type { Outcomes } from './outcomes.ts';
+
+type Refusal = Omit<Heartbeat['refused'][number], 'bundle'>;
+
+const MAX_REFUSALS = 1000;
+const FIRST_PASS_POLL_MS = 25;
+
+/** Writes the reports and heartbeats of one session, one batch at a time, so that they reach Redis in order. */
+export class Reporter {
+  readonly #session: Session;
+  readonly #outcomes: Outcomes;
+  readonly #kubernetesVersion: () => string;
+  readonly #dirty = new Set<string>();
+  readonly #serials = new Map<string, number>();
+  readonly #refusals = new Map<string, Refusal>();
+  #serial = 0;
+  #lastHeartbeat: Buffer | undefined;
+  #heartbeatDue = true;
+  #wake: (() => void) | undefined;
+
+  constructor(session: Session, outcomes: Outcomes, kubernetesVersion: () => string) {
+    this.#session = session;
+    this.#outcomes = outcomes;
+    this.#kubernetesVersion = kubernetesVersion;
+  }
+
+  /** Rejects when Redis fails or turns out to have lost data. `onHeartbeat` tells that the line still works. */
+  async run(signal: AbortSignal, onHeartbeat: () => void): Promise<void> {
+    const { heartbeatMs } = this.#session;
+    this.#outcomes.onChange = (bundle) => {
+      this.#dirty.add(bundle);
+      this.#wake?.();
+    };
+    // The first heartbeat retires the last session's reports. Waiting for our own keeps a restart from showing as a dip.
+    for (
+      let waited = 0;
+      !this.#outcomes.complete && waited < heartbeatMs && !signal.aborted;
+      waited += FIRST_PASS_POLL_MS
+    ) {
+      await sleep(FIRST_PASS_POLL_MS, signal);
+    }
+    this.resendAll();
+    const timer = setInterval(() => this.#requestHeartbeat(), heartbeatMs);
+    signal.addEventListener('abort', () => this.#wake?.(), { once: true });
+    try {
+      while (!signal.aborted) {
+        if (this.#dirty.size > 0) await this.#writeReports();
+        if (this.#heartbeatDue) {
+          await this.#writeHeartbeat();
+          onHeartbeat();
+        }
+        if (this.#dirty.size > 0 || this.#heartbeatDue || signal.aborted) continue;
+        await new Promise<void>((resolve) => {
+          this.#wake = resolve;
+        });
+      }
+    } finally {
+      clearInterval(timer);
+    }
+  }
+
+  resendAll(): void {
+    for (const bundle of this.#outcomes.bundles()) this.#dirty.add(bundle);
+    this.#wake?.();
+  }
+
+  refusedBundles(): string[] {
+    return [...this.#refusals.keys()];
+  }
+
+  setRefusal(bundle: string, refusal: Refusal | undefined): void {
+    if (this.#refusals.get(bundle)?.message === refusal?.message) return;
+    if (!refusal) this.#refusals.delete(bundle);
+    else if (this.#refusals.size < MAX_REFUSALS) this.#refusals.set(bundle, refusal);
+    this.#requestHeartbeat();
+  }
+
+  #requestHeartbeat(): void {
+    this.#heartbeatDue = true;
+    this.#wake?.();
+  }
+
+  async #writeReports(): Promise<void> {
+    const { channel, id: session } = this.#session;
+    const sealed = new Map<string, Buffer>();
+    for (const bundle of this.#dirty) {
+      const finding = this.#outcomes.get(bundle);
+      if (!finding) continue;
+      this.#serials.set(bundle, ++this.#serial);
+      sealed.set(bundle, channel.seal('report', bundle, { session, serial: this.#serial, ...finding }));
+    }
+    this.#dirty.clear();
+    if (sealed.size > 0) await this.#store('report', sealed);
+  }
+
+  async #writeHeartbeat(): Promise<void> {
+    const { redis, keys, hub, channel, id: session } = this.#session;
+    this.#heartbeatDue = false;
+    const [nonce, stored] = await Promise.all([redis.get(hub.beacon), redis.hgetBuffer(keys.reports, HEARTBEAT_FIELD)]);
+    if (this.#lastHeartbeat && !stored?.equals(this.#lastHeartbeat)) {
+      throw new UserError('Redis has lost data, or another agent uses these credentials');
+    }
+    await this.#dropForgotten();
+    const envelope = channel.seal('heartbeat', '', {
+      session,
+      nonce: nonce?.slice(0, 320) ?? '',
+      reports: this.#serials.size,
+      serialSum: this.#serials.values().reduce((sum, serial) => sum + serial, 0),
+      agentVersion: VERSION,
+      kubernetesVersion: this.#kubernetesVersion(),
+      refused: [...this.#refusals].map(([bundle, refusal]) => ({ bundle: bundle.slice(0, 320), ...refusal })),
+    });
+    await this.#store('heartbeat', new Map([[HEARTBEAT_FIELD, envelope]]));
+    this.#lastHeartbeat = envelope;
+  }
+
+  /** Removes the reports of bundles that this agent no longer holds, an earlier session's too. */
+  async #dropForgotten(): Promise<void> {
+    const { redis, keys } = this.#session;
+    const held = new Set(this.#outcomes.bundles());
+    const fields = this.#lastHeartbeat ? [...this.#serials.keys()] : await redis.hkeys(keys.reports);
+    const forgotten = fields.filter((field) => field !== HEARTBEAT_FIELD && !held.has(field));
+    for (const bundle of forgotten) this.#serials.delete(bundle);
+    if (forgotten.length > 0) await redis.hdel(keys.reports, ...forgotten);
+  }
+
+  async #store(operation: string, sealed: Map<string, Buffer>): Promise<void> {
+    const { redis, keys, metrics } = this.#session;
+    const batch = redis.pipeline().hset(keys.reports, sealed);
+    for (const [field, envelope] of sealed) batch.spublish(keys.ring, encodeRing(field, envelope));
+    const failed = (await metrics.timed(operation, batch.exec()))?.find(([error]) => error);
+    if (failed) throw failed[0];
+  }
+}
