@@ -1,0 +1,26 @@
+import type { WatchCache } from '../../shared/kube/cache.ts';
+import type { SyncBundle } from '../../shared/resources/sync-bundle.ts';
+import type { ClusterRegistry } from '../clusters/registry.ts';
+import type { HubContext } from '../context.ts';
+import type { LedgerStore } from '../ledger/ledger-store.ts';
+import type { Publisher } from '../publishing/publisher.ts';
+import type { Sequencer } from '../publishing/sequencer.ts';
+import type { ResourceWriter } from '../resources.ts';
+import type { RevisionStore } from '../revisions/revision-store.ts';
+import type { Sources } from '../sources/sources.ts';
+import type { Events } from '../status/events.ts';
+
+/** What a pass over a bundle reads from and writes to. */
+export interface BundleServices {
+  hub: HubContext;
+  finalizer: string;
+  bundles: WatchCache<SyncBundle>;
+  writer: ResourceWriter<SyncBundle>;
+  sources: Sources;
+  clusters: ClusterRegistry;
+  ledgers: LedgerStore;
+  revisions: RevisionStore;
+  publisher: Publisher;
+  sequencer: Sequencer;
+  events: Events;
+}

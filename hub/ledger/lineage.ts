@@ -1,0 +1,27 @@
+import { type Lineage, type Sequence, STRAY_EPOCH } from '../../shared/wire/sequence.ts';
+
+/** Every record carries the list, so it is kept short. */
+const MAX_STAMPS = 8;
+
+/** Notes a change to the bundle's set of objects. */
+export function advanceLineage({ stamps, floor }: Lineage, epoch: number, mayTrim: boolean): Lineage {
+  const last = stamps.at(-1);
+  const next: Sequence[] =
+    last && last[0] >= epoch ? [...stamps.slice(0, -1), [last[0], last[1] + 1]] : [...stamps, [epoch, 1]];
+  if (!mayTrim || next.length <= MAX_STAMPS) return { stamps: next, floor };
+  const kept = next.slice(-MAX_STAMPS);
+  return { stamps: kept, floor: kept[0]?.[0] ?? floor };
+}
+
+/** Takes on stamps that agents reported, after a person has approved pruning their objects. */
+export function rememberStamps({ stamps, floor }: Lineage, reported: readonly Sequence[]): Lineage {
+  const highest = new Map(stamps);
+  for (const [epoch, change] of reported) highest.set(epoch, Math.max(change, highest.get(epoch) ?? 0));
+  return { stamps: [...highest].sort((a, b) => a[0] - b[0]), floor };
+}
+
+/** For a removal that a person asked for by name. */
+export const REMEMBERS_ALL: Lineage = {
+  stamps: [[STRAY_EPOCH, Number.MAX_SAFE_INTEGER]],
+  floor: Number.MAX_SAFE_INTEGER,
+};

@@ -1,0 +1,87 @@
+import { UserError } from '../shared/errors.ts';
+import { resolveClusterId } from '../shared/kube/cluster-identity.ts';
+import { connectRedis } from '../shared/redis/connect.ts';
+import { TransportMetrics } from '../shared/redis/metrics.ts';
+import { DNS_LABEL } from '../shared/resources/fields.ts';
+import { Leadership } from '../shared/runtime/leadership.ts';
+import { runService } from '../shared/runtime/manager.ts';
+import { enabledControllers } from '../shared/runtime/options.ts';
+import { hubKeys } from '../shared/wire/keys.ts';
+import { createApi } from './api/server.ts';
+import type { HubContext } from './context.ts';
+import { assembleHub } from './hub.ts';
+import { loadHubSecret } from './hub-secret.ts';
+import { lead } from './leading.ts';
+import { HUB_CONTROLLERS, type HubOptions } from './options.ts';
+import { Sequencer } from './publishing/sequencer.ts';
+import { redisSettings } from './redis/settings.ts';
+import { parseSelectKinds } from './sources/select-kinds.ts';
+
+function checkNames(flag: string, names: readonly string[], maxLength: number): void {
+  const bad = names.find((name) => name.length > maxLength || !DNS_LABEL.test(name));
+  if (bad !== undefined) {
+    throw new UserError(
+      `invalid value ${JSON.stringify(bad)} for ${flag}: expected up to ${maxLength} lower-case letters, digits and hyphens`,
+    );
+  }
+}
+
+export async function runHub(options: HubOptions): Promise<void> {
+  const controllers = enabledControllers(options.controllers, HUB_CONTROLLERS);
+  const settings = redisSettings(options);
+  checkNames('--watch-namespace', options.watchNamespace, 63);
+  checkNames('--resource-class', [options.resourceClass], 50);
+  parseSelectKinds(options.selectKinds);
+
+  await runService({
+    component: 'hub',
+    options,
+    build: async ({ client, log, namespace, registry }) => {
+      const id = options.clusterId ? `${await resolveClusterId(client, options.clusterId)}/${namespace}` : namespace;
+      const secret = await loadHubSecret(client, namespace, options.dryRun);
+      let caughtUp = false;
+      const leadership: Leadership = new Leadership({
+        client,
+        namespace,
+        name: 'spokesync-hub',
+        options,
+        log,
+        registry,
+        lead: async (signal) => {
+          const begin = () => {
+            caughtUp = true;
+          };
+          if (!options.dryRun) await lead(hub, begin, signal);
+        },
+      });
+      const assertLeading = () => leadership.assertLeading();
+      const context: HubContext = {
+        id,
+        namespace,
+        options,
+        controllers,
+        secret,
+        client,
+        writer: client.guardedBy(assertLeading),
+        redis: connectRedis(settings.address, 'hub', settings.tls),
+        keys: hubKeys(id),
+        transport: new TransportMetrics(registry),
+        registry,
+        log,
+        role: {
+          get leading() {
+            return caughtUp && leadership.isLeader;
+          },
+          assertLeading,
+        },
+      };
+      const subscriber = connectRedis(settings.address, 'subscriber', settings.tls);
+      const sequencer = new Sequencer((atLeast) => leadership.advanceEpoch(atLeast));
+      const hub = assembleHub(context, subscriber, sequencer, settings.forAgents);
+      const { listen, apiAuth: auth, tlsCertFile, tlsKeyFile } = options;
+      const { view, backend } = hub;
+      const api = createApi({ view, backend, client, namespace, log, registry, listen, auth, tlsCertFile, tlsKeyFile });
+      return [api, ...hub.parts, leadership];
+    },
+  });
+}

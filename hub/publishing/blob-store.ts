@@ -1,0 +1,123 @@
+import { Pacer } from '../../shared/runtime/pacer.ts';
+import { type BlobRef, blobName, decodeIndex, openBlob, sealBlob } from '../../shared/wire/blobs.ts';
+import type { HubContext } from '../context.ts';
+import { keysUnder } from '../redis/scan.ts';
+import type { Blob, PackedContent } from './content.ts';
+import type { Order } from './order.ts';
+
+const BATCH_BYTES = 4 * 1024 * 1024;
+
+/** Stores each blob in Redis once, and collects those that no record leads to. */
+export class BlobStore {
+  readonly #hub: HubContext;
+  /** Believed to be in Redis. An agent that finds otherwise says so, and the content is stored again. */
+  #present = new Set<string>();
+  /** Stored since the last collection began: its record may not have been written yet. */
+  #recent = new Set<PackedContent>();
+
+  constructor(hub: HubContext) {
+    this.#hub = hub;
+  }
+
+  /** Learns what is there already, so that a new leader sends nothing twice. */
+  async survey(): Promise<void> {
+    for (const name of await this.#storedNames()) this.#present.add(name);
+  }
+
+  forgetAll(): void {
+    this.#present = new Set();
+  }
+
+  forget({ index, objects }: PackedContent): void {
+    for (const { name } of [index, ...objects]) this.#present.delete(name);
+  }
+
+  async store(content: PackedContent): Promise<void> {
+    if (this.#hub.controllers.has('blob-collector')) this.#recent.add(content);
+    const present = this.#present;
+    const missing = [...content.objects, content.index].filter(({ name }) => !present.has(name));
+    if (missing.length === 0) return;
+    await this.#write(missing, content);
+    for (const { name } of missing) present.add(name);
+  }
+
+  /** For a preview. Such blobs expire, and the collector leaves them alone. */
+  storeFor(lifetimeMs: number, content: PackedContent): Promise<void> {
+    return this.#write([...content.objects, content.index], content, lifetimeMs);
+  }
+
+  /** `orders` gives every record that stands; it is called again after the reads, since records change meanwhile. */
+  async collect(orders: () => Set<Order>): Promise<number> {
+    const { redis, keys, role } = this.#hub;
+    const earlier = this.#recent;
+    this.#recent = new Set();
+    const unused = new Set(await this.#storedNames());
+    const keep = (contents: Iterable<PackedContent | undefined>) => {
+      for (const content of new Set(contents)) {
+        for (const { name } of content ? [content.index, ...content.objects] : []) unused.delete(name);
+      }
+    };
+    keep(earlier);
+    keep(
+      orders()
+        .values()
+        .map(({ content }) => content),
+    );
+    const indexes = new Map<string, BlobRef>();
+    for (const { index, content } of orders()) if (index && !content) indexes.set(index[0], index);
+    for (const index of indexes.values()) for (const name of await this.#namesIn(index)) unused.delete(name);
+    await Promise.all(
+      [...unused].map(async (name) => {
+        if ((await redis.pttl(keys.blobPrefix + name)) !== -1) unused.delete(name);
+      }),
+    );
+
+    // Nothing is awaited from here until the deletes are sent, so a later store() is ordered after them.
+    keep(this.#recent);
+    role.assertLeading();
+    for (const name of unused) this.#present.delete(name);
+    await Promise.all([...unused].map((name) => redis.unlink(keys.blobPrefix + name)));
+    return unused.size;
+  }
+
+  async #storedNames(): Promise<string[]> {
+    const { redis, keys, transport } = this.#hub;
+    const found = await transport.timed('scan_blobs', keysUnder(redis, keys.blobPrefix));
+    return found.map((key) => key.slice(keys.blobPrefix.length));
+  }
+
+  async #namesIn(index: BlobRef): Promise<string[]> {
+    const { redis, keys } = this.#hub;
+    const envelope = await redis.getBuffer(keys.blobPrefix + blobName(index));
+    try {
+      return [index, ...(envelope ? decodeIndex(openBlob(index, envelope)).objects : [])].map(blobName);
+    } catch {
+      // No agent can follow it either.
+      return [blobName(index)];
+    }
+  }
+
+  async #write(blobs: readonly Blob[], { index }: PackedContent, lifetimeMs?: number): Promise<void> {
+    const { redis, keys, transport } = this.#hub;
+    const pacer = new Pacer();
+    let batch: [key: string, envelope: Buffer][] = [];
+    let bytes = 0;
+    const flush = async () => {
+      const writes = batch.map(([key, envelope]) =>
+        lifetimeMs ? redis.set(key, envelope, 'PX', lifetimeMs) : redis.set(key, envelope),
+      );
+      batch = [];
+      bytes = 0;
+      await transport.timed('store_blobs', Promise.all(writes));
+    };
+    for (const blob of blobs) {
+      // An index is keys and hashes, which do not compress enough to pay for the time.
+      const envelope = sealBlob(blob.ref, blob.text, blob === index ? false : undefined);
+      batch.push([keys.blobPrefix + blob.name, envelope]);
+      bytes += envelope.length;
+      if (bytes > BATCH_BYTES) await flush();
+      else if (pacer.due) await pacer.breathe();
+    }
+    await flush();
+  }
+}

@@ -1,0 +1,63 @@
+import type { Manifest } from '../../shared/manifests/manifest.ts';
+import { Pacer } from '../../shared/runtime/pacer.ts';
+import { type BlobRef, blobName, contentHash, encodeIndex } from '../../shared/wire/blobs.ts';
+import type { ApplyPolicy } from '../../shared/wire/bundle.ts';
+import type { HubSecret } from '../hub-secret.ts';
+
+export interface Blob {
+  ref: BlobRef;
+  name: string;
+  text: string;
+}
+
+/** One rendering as blobs: an index, and the objects that it lists. */
+export interface PackedContent {
+  index: Blob;
+  objects: Blob[];
+}
+
+/** Turns a tenant's renderings into blobs. Equal objects of one tenant make the same blob; another tenant's never do. */
+export class Packer {
+  readonly #secret: HubSecret;
+  readonly #tenant: string;
+  readonly #blobs = new WeakMap<Manifest, Blob>();
+
+  constructor(secret: HubSecret, tenant: string) {
+    this.#secret = secret;
+    this.#tenant = tenant;
+  }
+
+  async blobsOf(manifests: readonly Manifest[]): Promise<Blob[]> {
+    const pacer = new Pacer();
+    const blobs: Blob[] = [];
+    for (const manifest of manifests) {
+      let blob = this.#blobs.get(manifest);
+      if (!blob) {
+        blob = this.#blob(manifest.json);
+        this.#blobs.set(manifest, blob);
+        if (pacer.due) await pacer.breathe();
+      }
+      blobs.push(blob);
+    }
+    return blobs;
+  }
+
+  async pack(manifests: readonly Manifest[], policy: ApplyPolicy): Promise<PackedContent> {
+    const objects = await this.blobsOf(manifests);
+    return {
+      index: this.#blob(
+        encodeIndex(
+          policy,
+          objects.map(({ ref }) => ref),
+        ),
+      ),
+      objects,
+    };
+  }
+
+  #blob(text: string): Blob {
+    const hash = contentHash(text);
+    const ref: BlobRef = [this.#secret.derive('blob', `${this.#tenant}\n${hash}`, 'base64url'), hash];
+    return { ref, name: blobName(ref), text };
+  }
+}

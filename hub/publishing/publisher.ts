@@ -1,0 +1,106 @@
+import { Counter } from 'prom-client';
+import { messageOf } from '../../shared/errors.ts';
+import { NewerFormat } from '../../shared/formats.ts';
+import { compareSequences } from '../../shared/wire/sequence.ts';
+import type { ClusterLink, Published } from '../clusters/link.ts';
+import type { HubContext } from '../context.ts';
+import type { BlobStore } from './blob-store.ts';
+import type { Jobs } from './jobs.ts';
+import type { Order } from './order.ts';
+import type { Sequencer } from './sequencer.ts';
+
+/** Agents start on one chunk while the next is being sealed. */
+const CHUNK = 250;
+
+export type Delivery = readonly [link: ClusterLink, order: Order];
+
+export function sealRecord(link: ClusterLink, bundle: string, { order, sequence }: Published): Buffer | undefined {
+  const { content: _, ...record } = order;
+  return link.channel?.seal('record', bundle, { ...record, sequence });
+}
+
+/** A record of a newer release is noted, so that nothing overwrites it. Any other that does not open is as good as absent. */
+export function openRecord(link: ClusterLink, bundle: string, envelope: Buffer): Published | undefined {
+  link.newerRecords.delete(bundle);
+  try {
+    const record = link.channel?.open('record', bundle, envelope);
+    if (!record) return undefined;
+    const { sequence, ...order } = record;
+    return { order, sequence };
+  } catch (error) {
+    if (error instanceof NewerFormat) link.newerRecords.set(bundle, messageOf(error));
+    return undefined;
+  }
+}
+
+/** Sends a bundle's orders to the clusters that do not have them yet. */
+export class Publisher {
+  readonly #hub: HubContext;
+  readonly #blobs: BlobStore;
+  readonly #jobs: Jobs;
+  readonly #sequencer: Sequencer;
+  readonly #published: Counter;
+
+  constructor(hub: HubContext, blobs: BlobStore, jobs: Jobs, sequencer: Sequencer) {
+    this.#hub = hub;
+    this.#blobs = blobs;
+    this.#jobs = jobs;
+    this.#sequencer = sequencer;
+    this.#published = new Counter({
+      name: 'spokesync_records_published_total',
+      help: 'New records sent to clusters.',
+      registers: [hub.registry],
+    });
+  }
+
+  /** The deliveries whose record is missing, says something else, or would be refused as old. */
+  due(bundle: string, deliveries: readonly Delivery[]): Delivery[] {
+    return deliveries.filter(([link, order]) => {
+      if (!link.loaded || !link.channel || link.newerRecords.has(bundle)) return false;
+      const record = link.records.get(bundle);
+      if (record?.order.digest !== order.digest) return true;
+      // The same order, but with its content at hand, in case Redis loses it.
+      if (order.content && record.order.content !== order.content) record.order = order;
+      const mark = link.markAhead(bundle);
+      return mark !== undefined && this.#sequencer.canPass(mark);
+    });
+  }
+
+  async publish(bundle: string, due: readonly Delivery[], changedAt: number): Promise<void> {
+    const { redis, role, transport } = this.#hub;
+    for (const content of new Set(due.map(([, order]) => order.content))) if (content) await this.#blobs.store(content);
+    const marks = due.flatMap(([link]) => [link.records.get(bundle)?.sequence, link.markAhead(bundle)]);
+    const highest = marks.reduce(
+      (a, b) => (b && this.#sequencer.canPass(b) && (!a || compareSequences(b, a) > 0) ? b : a),
+      undefined,
+    );
+    if (highest) await this.#sequencer.pass(highest);
+
+    for (let start = 0; start < due.length; start += CHUNK) {
+      role.assertLeading();
+      const writes: Promise<unknown>[] = [];
+      for (const [link, order] of due.slice(start, start + CHUNK)) {
+        const record = { order, sequence: this.#sequencer.next(), sentAt: changedAt };
+        const envelope = sealRecord(link, bundle, record);
+        if (!envelope) continue;
+        // Noted before it is written: if the write fails, the audit finds the difference and mends it.
+        link.records.set(bundle, record);
+        writes.push(redis.hset(link.keys.records, bundle, envelope), this.#jobs.add(link, { bundle }));
+        this.#published.inc();
+      }
+      await transport.timed('publish', Promise.all(writes));
+    }
+  }
+
+  /** For a replica that does not publish: learns what the leader has. */
+  async reread(bundle: string, links: readonly ClusterLink[]): Promise<void> {
+    const { redis, transport } = this.#hub;
+    const reads = links.map(async (link) => {
+      const envelope = await redis.hgetBuffer(link.keys.records, bundle);
+      const record = envelope && openRecord(link, bundle, envelope);
+      if (record) link.records.set(bundle, record);
+      else link.records.delete(bundle);
+    });
+    await transport.timed('read_record', Promise.all(reads));
+  }
+}

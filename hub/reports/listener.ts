@@ -1,0 +1,86 @@
+import { EventEmitter } from 'node:events';
+import { messageOf } from '../../shared/errors.ts';
+import type { RedisClient } from '../../shared/redis/connect.ts';
+import { every } from '../../shared/runtime/backoff.ts';
+import { HEARTBEAT_FIELD } from '../../shared/wire/keys.ts';
+import { decodeRing, HELLO_FIELD } from '../../shared/wire/ring.ts';
+import type { ClusterLink } from '../clusters/link.ts';
+import type { ClusterRegistry } from '../clusters/registry.ts';
+import type { HubContext } from '../context.ts';
+import type { Reports } from './reports.ts';
+
+export const HEARTBEATS_PER_TIMEOUT = 5;
+
+/** Hears agents' rings, and sweeps for the ones that were lost, since pub/sub delivers at most once. */
+export class RingListener extends EventEmitter<{ hello: [link: ClusterLink, envelope: Buffer] }> {
+  readonly #hub: HubContext;
+  readonly #clusters: ClusterRegistry;
+  readonly #reports: Reports;
+  readonly #subscriber: RedisClient;
+  /** Cluster names by channel. */
+  readonly #subscribed = new Map<string, string>();
+
+  constructor(hub: HubContext, clusters: ClusterRegistry, reports: Reports, subscriber: RedisClient) {
+    super();
+    this.#hub = hub;
+    this.#clusters = clusters;
+    this.#reports = reports;
+    this.#subscriber = subscriber;
+    subscriber.on('error', (error) => hub.log.debug(`Redis subscription: ${messageOf(error)}`));
+    subscriber.on('smessageBuffer', (channel: Buffer, message: Buffer) => this.#onRing(channel.toString(), message));
+    subscriber.on('ready', () => {
+      this.#subscribed.clear();
+      for (const link of clusters.all()) this.#subscribe(link);
+    });
+    clusters.on('cluster', (name) => {
+      const link = clusters.get(name);
+      if (link) this.#subscribe(link);
+    });
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    const { options, log } = this.#hub;
+    const heartbeatMs = options.agentTimeout / HEARTBEATS_PER_TIMEOUT;
+    const checkLiveness = async () => {
+      for (const link of this.#clusters.all()) this.#reports.updateLiveness(link);
+    };
+    const onError = (error: unknown) => log.debug(`sweep failed: ${messageOf(error)}`);
+    await Promise.all([
+      every(heartbeatMs, signal, () => this.#sweep(heartbeatMs), onError),
+      every(Math.min(500, heartbeatMs), signal, checkLiveness, onError),
+    ]);
+  }
+
+  #subscribe({ name, keys }: ClusterLink): void {
+    if (this.#subscribed.has(keys.ring) || this.#subscriber.status !== 'ready') return;
+    this.#subscribed.set(keys.ring, name);
+    this.#subscriber.ssubscribe(keys.ring).catch(() => this.#subscribed.delete(keys.ring));
+  }
+
+  #onRing(channel: string, message: Buffer): void {
+    const link = this.#clusters.get(this.#subscribed.get(channel) ?? '');
+    const ring = decodeRing(message);
+    if (!link || !ring) return;
+    if (ring.field === HELLO_FIELD) {
+      if (ring.envelope) this.emit('hello', link, ring.envelope);
+      return;
+    }
+    this.#reports
+      .take(link, ring.field, ring.envelope)
+      .catch((error) => this.#hub.log.debug({ cluster: link.name }, `cannot read a report: ${messageOf(error)}`));
+  }
+
+  async #sweep(heartbeatMs: number): Promise<void> {
+    for (const [channel, name] of this.#subscribed) {
+      if (this.#clusters.get(name)) continue;
+      this.#subscribed.delete(channel);
+      this.#subscriber.sunsubscribe(channel).catch(() => undefined);
+    }
+    for (const link of this.#clusters.all()) this.#subscribe(link);
+    // An idle subscription would never notice that its connection is dead.
+    this.#subscriber.ping().catch(() => undefined);
+    const overdue = Date.now() - heartbeatMs * 1.5;
+    const quiet = this.#clusters.all().filter((link) => link.loaded && (link.lastSeen ?? 0) < overdue);
+    await Promise.all(quiet.map((link) => this.#reports.take(link, HEARTBEAT_FIELD)));
+  }
+}

@@ -1,0 +1,128 @@
+import * as z from 'zod';
+import { parseVersioned } from '../../shared/formats.ts';
+import { parseJson } from '../../shared/json.ts';
+import type { Manifest } from '../../shared/manifests/manifest.ts';
+import type { SyncBundle, SyncBundleSpec } from '../../shared/resources/sync-bundle.ts';
+import type { TargetCluster } from '../../shared/resources/target-cluster.ts';
+import { type ApplyPolicy, applyPolicy } from '../../shared/wire/bundle.ts';
+import type { HubSecret } from '../hub-secret.ts';
+import type { Shape } from '../ledger/ledger.ts';
+import { shapeOf } from '../placement/shapes.ts';
+import type { PackedContent, Packer } from '../publishing/content.ts';
+import { Renderer } from '../rendering/renderer.ts';
+import type { SourceContent } from '../sources/sources.ts';
+
+const FORMAT = 1;
+
+type RenderSpec = Pick<SyncBundleSpec, 'injectLabels' | 'substitute' | 'overrides'>;
+
+interface Definition extends SourceContent {
+  policy: ApplyPolicy;
+  render: RenderSpec;
+}
+
+export interface Rendering {
+  manifests: readonly Manifest[];
+  content: PackedContent;
+  shape: Shape;
+}
+
+const stored = z.object({
+  policy: applyPolicy,
+  /** As text, which keeps large integers in patches exact. */
+  render: z.string(),
+  notes: z.array(z.string()),
+  manifests: z.array(
+    z.object({
+      apiVersion: z.string(),
+      kind: z.string(),
+      namespace: z.string().optional(),
+      name: z.string(),
+      json: z.string(),
+    }),
+  ),
+});
+
+/** The sources' content with the part of the spec that renders and applies it. A cluster's labels and values are no part of it. */
+export class Revision {
+  readonly id: string;
+  readonly notes: readonly string[];
+  readonly #definition: Definition;
+  readonly #packer: Packer;
+  readonly #renderer: Renderer;
+  readonly #renderings = new WeakMap<readonly Manifest[], Rendering>();
+
+  constructor(id: string, definition: Definition, packer: Packer, previous?: Revision) {
+    this.id = id;
+    this.notes = definition.notes;
+    this.#definition = definition;
+    this.#packer = packer;
+    const spec = { ...definition.render, targetNamespace: definition.policy.targetNamespace };
+    this.#renderer = new Renderer({ manifests: definition.manifests, spec }, previous && previous.#renderer);
+  }
+
+  get targetNamespace(): string | undefined {
+    return this.#definition.policy.targetNamespace;
+  }
+
+  /** The rendering, when it takes no work. */
+  peek(cluster: TargetCluster): Rendering | undefined {
+    const manifests = this.#renderer.peek(inputsOf(cluster));
+    return manifests && this.#renderings.get(manifests);
+  }
+
+  /** Throws a RenderError. */
+  async render(cluster: TargetCluster): Promise<Rendering> {
+    const { policy } = this.#definition;
+    const manifests = await this.#renderer.render(inputsOf(cluster));
+    const rendering = this.#renderings.get(manifests) ?? {
+      manifests,
+      content: await this.#packer.pack(manifests, policy),
+      shape: shapeOf(manifests, policy),
+    };
+    this.#renderings.set(manifests, rendering);
+    return rendering;
+  }
+
+  encode(): string {
+    const { policy, render, notes, manifests } = this.#definition;
+    const objects = manifests.map(({ apiVersion, kind, namespace, name, json }) => ({
+      apiVersion,
+      kind,
+      namespace,
+      name,
+      json,
+    }));
+    return JSON.stringify({ format: FORMAT, policy, render: JSON.stringify(render), notes, manifests: objects });
+  }
+
+  static decode(id: string, text: string, packer: Packer): Revision {
+    const { render, ...rest } = parseVersioned(`revision ${id}`, text, stored, FORMAT);
+    return new Revision(id, { ...rest, render: parseJson(render) as RenderSpec }, packer);
+  }
+}
+
+const inputs = new WeakMap<TargetCluster, Parameters<Renderer['render']>[0]>();
+
+function inputsOf(cluster: TargetCluster) {
+  const { name, labels = {} } = cluster.metadata;
+  const known = inputs.get(cluster) ?? { name, labels, values: cluster.spec.values ?? {} };
+  inputs.set(cluster, known);
+  return known;
+}
+
+export async function reviseBundle(
+  { metadata, spec }: SyncBundle,
+  content: SourceContent,
+  { namespace: hubNamespace, secret }: { namespace: string; secret: HubSecret },
+  packer: Packer,
+  previous?: Revision,
+): Promise<Revision> {
+  // The hub's own namespace is a poor guess for a workload's, so there the bundle has to say.
+  const fallback = spec.targetNamespaceSelector || metadata.namespace === hubNamespace ? undefined : metadata.namespace;
+  const policy = applyPolicy.parse({ ...spec, targetNamespace: spec.targetNamespace ?? fallback });
+  const render = { injectLabels: spec.injectLabels, substitute: spec.substitute, overrides: spec.overrides };
+  const hashes = (await packer.blobsOf(content.manifests)).map(({ ref }) => ref[1]);
+  const id = secret.derive('revision', JSON.stringify([policy, render]) + hashes.join(), 'hex').slice(0, 12);
+  return id === previous?.id ? previous : new Revision(id, { ...content, policy, render }, packer, previous);
+}

@@ -1,0 +1,176 @@
+import { shortDigest } from '../../shared/digest.ts';
+import { parseDuration } from '../../shared/duration.ts';
+import { type CountOrPercentage, resolveLimit } from '../../shared/resources/fields.ts';
+import { matchesSelector } from '../../shared/resources/selectors.ts';
+import type { PendingApproval, RolloutProgress, RolloutSpec, Stage } from '../../shared/resources/sync-bundle.ts';
+import { listSome, plural } from '../../shared/text.ts';
+import type { RolloutState } from '../ledger/ledger.ts';
+
+export interface StageCluster {
+  name: string;
+  labels: Readonly<Record<string, string>>;
+  /** It has been given the revision. */
+  updated: boolean;
+  /** At that revision. `failed` is final: past its deadline or its grace. */
+  health: 'ready' | 'progressing' | 'failed' | 'silent';
+  cause: string;
+  /** When its agent was last known to be alive. */
+  heardAt: number;
+}
+
+export interface StageInput {
+  spec: RolloutSpec;
+  revision: string;
+  state: RolloutState;
+  clusters: readonly StageCluster[];
+  maxUnknown: CountOrPercentage;
+  skipGates: boolean;
+  /** The id that a person has approved. */
+  approval?: string;
+  now: number;
+}
+
+export interface StageStep {
+  state: RolloutState;
+  /** The clusters to be given the revision now. */
+  update: string[];
+  progress: RolloutProgress;
+  awaiting?: PendingApproval;
+  approvalUsed: boolean;
+}
+
+type StageState = RolloutProgress['stages'][number]['state'];
+type Group = { stage: Stage; clusters: StageCluster[] };
+
+const ONE_STAGE: Stage[] = [{ name: 'all' }];
+
+export function groupByStage<T extends Pick<StageCluster, 'labels'>>(spec: RolloutSpec, clusters: readonly T[]) {
+  const groups = (spec.stages ?? ONE_STAGE).map((stage) => ({ stage, clusters: [] as T[] }));
+  for (const cluster of clusters) {
+    const first = groups.find(({ stage }) => matchesSelector(stage.clusterSelector ?? {}, cluster.labels));
+    (first ?? groups.at(-1))?.clusters.push(cluster);
+  }
+  return groups;
+}
+
+const names = (clusters: readonly StageCluster[]) => clusters.map(({ name }) => name);
+const isReady = (cluster: StageCluster) => cluster.updated && cluster.health === 'ready';
+
+/** The next step of a staged rollout: a pure function of the stored state and of what the clusters report. */
+export function stepStages(input: StageInput): StageStep {
+  const groups = groupByStage(input.spec, input.clusters);
+  const step = { state: input.state, update: [] as string[], awaiting: undefined, approvalUsed: false } as Omit<
+    StageStep,
+    'progress'
+  >;
+  const finish = (
+    phase: RolloutProgress['phase'],
+    message: string,
+    active?: Group,
+    activeState?: StageState,
+  ): StageStep => {
+    const updating = new Set(step.update);
+    const stages = groups.map((group) => ({
+      name: group.stage.name,
+      state: (group === active && activeState) || (step.state.done.includes(group.stage.name) ? 'Done' : 'Waiting'),
+      clusters: group.clusters.length,
+      updated: group.clusters.filter(({ updated, name }) => updated || updating.has(name)).length,
+      ready: group.clusters.filter(isReady).length,
+    }));
+    return { ...step, progress: { phase, stage: active?.stage.name, message, stages } };
+  };
+
+  const failure = step.state.failure ?? (input.skipGates ? undefined : failureOf(input));
+  if (failure) {
+    step.state = { ...step.state, failure, healthySince: undefined };
+    return finish(
+      'Halted',
+      failure,
+      groups.find(({ stage }) => !step.state.done.includes(stage.name)),
+      'Failed',
+    );
+  }
+  if (input.skipGates) step.update = names(input.clusters.filter(({ updated }) => !updated));
+
+  const reached: StageCluster[] = [];
+  for (const group of groups) {
+    reached.push(...group.clusters);
+    if (!step.state.done.includes(group.stage.name)) {
+      const wait = passStage(input, step, group, reached);
+      if (wait) return finish('Running', `stage ${group.stage.name} ${wait.message}`, group, wait.state);
+      step.state = { ...step.state, done: [...step.state.done, group.stage.name], healthySince: undefined };
+    }
+    // Clusters that were silent, or joined later, get what their stage has.
+    if (!input.skipGates) step.update.push(...names(group.clusters.filter(({ updated }) => !updated)));
+  }
+  return finish('Complete', 'every stage is done');
+}
+
+function failureOf({ clusters, spec }: StageInput): string | undefined {
+  const failed = clusters.filter(({ updated, health }) => updated && health === 'failed');
+  const [first] = failed;
+  if (!first || failed.length <= resolveLimit(spec.maxFailures, clusters.length)) return undefined;
+  const others = failed.length > 1 ? ` (and on ${plural(failed.length - 1, 'other cluster')})` : '';
+  return `failed on cluster ${first.name}${others}: ${first.cause}`;
+}
+
+/** Takes the stage as far as it can go, and says what it waits for. `reached` is its clusters and the earlier stages'. */
+function passStage(
+  input: StageInput,
+  step: Omit<StageStep, 'progress'>,
+  { stage, clusters }: Group,
+  reached: readonly StageCluster[],
+): { state: StageState; message: string } | undefined {
+  const { skipGates, revision, now } = input;
+  const unhealthy = (state: StageState, message: string) => {
+    if (step.state.healthySince !== undefined) step.state = { ...step.state, healthySince: undefined };
+    return { state, message };
+  };
+  if (clusters.length === 0) {
+    if (stage.optional || skipGates) return undefined;
+    return unhealthy('Blocked', 'has no clusters; give it some, or set optional: true');
+  }
+
+  const silent = reached.filter(({ health }) => health === 'silent');
+  const allSilent = clusters.every(({ health }) => health === 'silent');
+  if (allSilent || silent.length > resolveLimit(input.maxUnknown, input.clusters.length)) {
+    return unhealthy('Blocked', `waits for clusters that are silent, held or suspended: ${listSome(names(silent))}`);
+  }
+
+  const outdated = clusters.filter(({ updated }) => !updated);
+  if (stage.requireApproval && !skipGates && outdated.length > 0 && !step.state.approved.includes(stage.name)) {
+    const id = shortDigest([revision, stage.name, step.state.startedAt]);
+    if (input.approval !== id) {
+      const summary = `Rolls revision ${revision} out to stage ${stage.name}: ${plural(outdated.length, 'cluster')} (${listSome(names(outdated), 8)})`;
+      step.awaiting = { id, summary };
+      return unhealthy('AwaitingApproval', 'awaits approval');
+    }
+    step.approvalUsed = true;
+    step.state = { ...step.state, approved: [...step.state.approved, stage.name] };
+  }
+
+  const inFlight = reached.filter(
+    ({ updated, health }) => updated && (health === 'progressing' || (skipGates && health === 'failed')),
+  );
+  const waiting = outdated.filter(({ health }) => health !== 'silent');
+  if (!skipGates && inFlight.every((cluster) => clusters.includes(cluster))) {
+    const limit =
+      stage.maxConcurrent === undefined ? Infinity : Math.max(1, resolveLimit(stage.maxConcurrent, clusters.length));
+    step.update.push(...names(waiting.slice(0, Math.max(0, limit - inFlight.length))));
+  }
+  if (inFlight.length + waiting.length > 0)
+    return unhealthy('Updating', `waits for ${listSome(names([...inFlight, ...waiting]))}`);
+  const ready = clusters.filter(isReady);
+  if (ready.length === 0) return unhealthy('Blocked', 'has no healthy cluster');
+
+  const soak = skipGates || !stage.soak ? 0 : parseDuration(stage.soak);
+  if (soak === 0) return undefined;
+  const healthySince = step.state.healthySince ?? now;
+  if (step.state.healthySince === undefined) step.state = { ...step.state, healthySince };
+  // An agent that froze during the soak still looks healthy for a while, so each has to be heard after its end.
+  if (ready.every(({ heardAt }) => heardAt >= healthySince + soak)) return undefined;
+  return {
+    state: 'Soaking',
+    message: `soaks until ${new Date(healthySince + soak).toISOString().replace(/\.\d+/, '')}`,
+  };
+}

@@ -1,0 +1,71 @@
+import type { Condition } from '../../shared/resources/fields.ts';
+import type { SyncBundle, SyncBundleStatus } from '../../shared/resources/sync-bundle.ts';
+import { clip } from '../../shared/text.ts';
+import type { BundleSummary } from './bundle-summary.ts';
+
+const MAX_HISTORY = 21;
+
+export type Finding = [type: string, holds: boolean | undefined, reason: string, message: string];
+
+/** A condition keeps its transition time for as long as its status stays. */
+export function conditionsOf(
+  findings: readonly Finding[],
+  before: readonly Condition[] = [],
+  generation = 0,
+): Condition[] {
+  const now = new Date().toISOString().replace(/\.\d+/, '');
+  return findings.map(([type, holds, reason, message]) => {
+    const status = holds === undefined ? 'Unknown' : holds ? 'True' : 'False';
+    const kept = before.find((each) => each.type === type && each.status === status);
+    return {
+      type,
+      status,
+      reason,
+      message,
+      lastTransitionTime: kept?.lastTransitionTime ?? now,
+      observedGeneration: generation,
+    };
+  });
+}
+
+/** Reconciling and Stalled are there only while they are true, as kstatus expects. */
+export function statusOf(
+  summary: BundleSummary,
+  { metadata }: SyncBundle,
+  before?: SyncBundleStatus,
+): SyncBundleStatus {
+  const { state, message, applied, healthy, clusters, revision, pendingApproval, rollout, problems, history } = summary;
+  const orUnknown = (holds: boolean) => (holds || state !== 'Unknown' ? holds : undefined);
+  const moving = state === 'Progressing';
+  const findings: Finding[] = [
+    ['Ready', orUnknown(state === 'Ready'), state, message],
+    [
+      'Applied',
+      orUnknown(applied),
+      applied ? 'Applied' : state,
+      applied ? 'every object is applied' : 'not everything is applied',
+    ],
+    [
+      'Healthy',
+      orUnknown(healthy),
+      healthy ? 'Healthy' : state,
+      healthy ? 'every object is healthy' : 'not everything is healthy at this revision',
+    ],
+    ['Progressing', moving, state, moving ? 'a change is on its way' : 'nothing is on its way'],
+  ];
+  if (state === 'Failed' || state === 'Drifted') findings.push(['Stalled', true, state, clip(message, 300)]);
+  else if (state !== 'Ready') findings.push(['Reconciling', true, state, clip(message, 300)]);
+  const status: SyncBundleStatus = {
+    observedGeneration: metadata.generation,
+    state,
+    revision,
+    clusters,
+    pendingApproval,
+    problems: problems.length > 0 ? problems : undefined,
+    rollout,
+    history: history.slice(0, MAX_HISTORY),
+    conditions: conditionsOf(findings, before?.conditions, metadata.generation),
+  };
+  // As the API server would return it, so that the two can be compared.
+  return JSON.parse(JSON.stringify(status)) as SyncBundleStatus;
+}
