@@ -1,0 +1,153 @@
+import { randomUUID } from 'node:crypto';
+import { rename, rm, writeFile } from 'node:fs/promises';
+import type { Command } from 'commander';
+import { messageOf, UserError } from '../../shared/errors.ts';
+import { hasStatus } from '../../shared/kube/errors.ts';
+import { KINDS } from '../../shared/kube/kinds.ts';
+import type { Secret } from '../../shared/kube/objects.ts';
+import { dnsLabel } from '../../shared/resources/fields.ts';
+import { ANNOTATIONS, API_VERSION } from '../../shared/resources/names.ts';
+import {
+  CREDENTIALS_KEY,
+  clusterSecretName,
+  decodeCredentials,
+  HANDLED_ANNOTATIONS,
+} from '../../shared/wire/credentials.ts';
+import { type ClusterCommandOptions, ClusterHandle, clusterCommand } from '../clusters/cluster-command.ts';
+import { localRedisHost, mergeTenants, parseLabels, parseTenants } from '../clusters/registration.ts';
+import { yamlStream } from '../output/yaml.ts';
+import { examples } from '../status/flags.ts';
+
+interface JoinOptions extends ClusterCommandOptions {
+  label?: string[];
+  tenant?: string[];
+  unrestrictedTenant?: string[];
+  rotate?: boolean;
+  rebind?: boolean;
+  credentialsFile?: string;
+  agentNamespace: string;
+}
+
+const MAX_NAME = 253 - clusterSecretName('').length;
+const REQUESTS = ['rotate', 'rebind'] as const;
+
+const repeated = (value: string, earlier: string[] = []) => [...earlier, value];
+
+export function register(program: Command): void {
+  clusterCommand(program, 'join', 'register a cluster and print its credentials as manifests; safe to repeat', 60_000)
+    .option('--label <key=value>', 'a label for the cluster; repeatable', repeated)
+    .option(
+      '--tenant <namespace=sa-namespace/sa-name>',
+      'admit a hub namespace, acting as that service account; repeatable',
+      repeated,
+    )
+    .option(
+      '--unrestricted-tenant <namespace>',
+      "admit a hub namespace with the agent's own rights; repeatable",
+      repeated,
+    )
+    .option('--rotate', 'issue a new key and password; the old ones work until the agent has used them')
+    .option('--rebind', 'for a rebuilt cluster: forget the pinned identity and replace the credentials at once')
+    .option('--credentials-file <file>', 'write a file for `agent --credentials` instead of printing manifests')
+    .option('--agent-namespace <name>', 'the namespace in the printed manifests', 'spokesync-agent')
+    .addHelpText(
+      'after',
+      examples(
+        'spokesync join edge-1 --label env=prod | kubectl --context edge-1 apply -f -',
+        'spokesync join edge-1 --tenant team-a=team-a/deployer --credentials-file edge-1.json',
+      ),
+    )
+    .action(join);
+}
+
+async function join(name: string, options: JoinOptions): Promise<void> {
+  if (name.length > MAX_NAME) throw new UserError(`a cluster's name may have at most ${MAX_NAME} characters`);
+  if (!dnsLabel.safeParse(options.agentNamespace).success)
+    throw new UserError('invalid --agent-namespace: expected the name of a namespace');
+  const cluster = new ClusterHandle(name, options);
+  const requests = await registerCluster(cluster, options);
+  const text = await awaitCredentials(cluster, requests);
+  const local = localRedisHost(decodeCredentials('the credentials', text).redis.url);
+  if (local) {
+    console.error(
+      `warning: Redis is given as ${local}, which only the hub's own cluster or machine can reach; for agents elsewhere, set the hub's --agent-redis-url`,
+    );
+  }
+  if (options.credentialsFile) {
+    await writePrivately(options.credentialsFile, text);
+    console.error(`${name} is registered; its credentials are in ${options.credentialsFile}`);
+    return;
+  }
+  const namespace = options.agentNamespace;
+  const data = { [CREDENTIALS_KEY]: Buffer.from(text).toString('base64') };
+  process.stdout.write(
+    yamlStream([
+      { apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } },
+      { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'spokesync-credentials', namespace }, data },
+    ]),
+  );
+}
+
+/** Resolves with the cluster's request annotations, which the hub has to have handled before its credentials count. */
+async function registerCluster(cluster: ClusterHandle, options: JoinOptions): Promise<Record<string, string>> {
+  const { client, address } = cluster;
+  const labels = parseLabels(options.label ?? []);
+  const tenants = parseTenants(options.tenant ?? [], options.unrestrictedTenant ?? []);
+  const annotations = Object.fromEntries(
+    REQUESTS.filter((request) => options[request]).map((request) => [ANNOTATIONS[request], randomUUID()]),
+  );
+  for (;;) {
+    const held = await cluster.find();
+    if (held?.metadata.deletionTimestamp || held?.metadata.annotations?.[ANNOTATIONS.leave]) {
+      throw new UserError(`${address.name} is leaving; join it again once it has gone`);
+    }
+    if (options.rebind && held?.spec.identity) {
+      console.error(
+        `warning: spec.identity still demands ${JSON.stringify(held.spec.identity)}; change it if the rebuilt cluster has another`,
+      );
+    }
+    const spec = tenants.length > 0 ? { tenants: mergeTenants(held?.spec.tenants ?? [], tenants) } : {};
+    const metadata = { ...address, labels, annotations };
+    try {
+      const written = held
+        ? await client.mergePatch(KINDS.targetCluster, address, {
+            metadata: { ...metadata, resourceVersion: held.metadata.resourceVersion },
+            spec,
+          })
+        : await client.create(KINDS.targetCluster, { apiVersion: API_VERSION, kind: 'TargetCluster', metadata, spec });
+      return written.metadata.annotations ?? {};
+    } catch (error) {
+      if (hasStatus(error, 404))
+        throw new UserError(`namespace ${address.namespace} does not exist; give the hub's with -n`);
+      if (!hasStatus(error, 409)) throw error;
+    }
+  }
+}
+
+function awaitCredentials(cluster: ClusterHandle, requests: Record<string, string>): Promise<string> {
+  const { namespace, name } = cluster.address;
+  return cluster.until(
+    async () => {
+      const secret = await cluster.client.find<Secret>(KINDS.secret, { namespace, name: clusterSecretName(name) });
+      const handled = (request: (typeof REQUESTS)[number]) => {
+        const asked = requests[ANNOTATIONS[request]];
+        return !asked || asked === secret?.metadata.annotations?.[HANDLED_ANNOTATIONS[request]];
+      };
+      const encoded = secret?.data?.[CREDENTIALS_KEY];
+      return encoded && REQUESTS.every(handled) ? Buffer.from(encoded, 'base64').toString() : undefined;
+    },
+    () => `${name} is registered, but no hub has issued its credentials; is one running in namespace ${namespace}?`,
+  );
+}
+
+/** By a rename, so that a running agent never reads half a file. */
+async function writePrivately(path: string, text: string): Promise<void> {
+  const temporary = `${path}.${process.pid}.tmp`;
+  try {
+    await writeFile(temporary, text, { mode: 0o600, flag: 'wx' });
+    await rename(temporary, path);
+  } catch (error) {
+    await rm(temporary, { force: true });
+    throw new UserError(`cannot write --credentials-file: ${messageOf(error)}`);
+  }
+}

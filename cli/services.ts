@@ -1,0 +1,33 @@
+import { type Flags, helpText, type OptionsOf, parseOptions } from '../shared/runtime/options.ts';
+
+interface Service {
+  name: string;
+  summary: string;
+  /** Loaded on demand, so that an agent carries none of the hub's or the client's code in its memory. */
+  load(): Promise<{ flags: Flags; run(argv: readonly string[]): Promise<void> }>;
+}
+
+function bind<F extends Flags>(flags: F, run: (options: OptionsOf<F>) => Promise<void>) {
+  return { flags, run: (argv: readonly string[]) => run(parseOptions(flags, argv, process.env)) };
+}
+
+/** These take their flags from the environment and a file too, so they have a parser of their own. */
+export const SERVICES = {
+  hub: {
+    name: 'hub',
+    summary: 'run the hub, in the management cluster',
+    load: async () => bind((await import('../hub/options.ts')).hubFlags, (await import('../hub/main.ts')).runHub),
+  },
+  agent: {
+    name: 'agent',
+    summary: 'run an agent, in a target cluster',
+    load: async () =>
+      bind((await import('../agent/options.ts')).agentFlags, (await import('../agent/main.ts')).runAgent),
+  },
+} satisfies Record<string, Service>;
+
+export async function runServiceCommand({ name, summary, load }: Service, argv: readonly string[]): Promise<void> {
+  const { flags, run } = await load();
+  if (!argv.includes('--help') && !argv.includes('-h')) return run(argv);
+  process.stdout.write(`Usage: spokesync ${name} [options]\n\n${summary}\n\nOptions:\n${helpText(flags)}`);
+}
