@@ -30,16 +30,18 @@ export function render(task: Task, precondition: Precondition, live?: KubeObject
   const { ref, spec } = task.want;
   const parsed = parseJson(spec.json);
   const manifest = (live ? withLiveValues(parsed, live, task.ignored) : parsed) as KubeObject;
-  const { uid, resourceVersion, managedFields, labels, annotations, ...metadata } = manifest.metadata;
-  const own = { ...annotations };
+  const { metadata } = manifest;
+  const own = { ...metadata.annotations };
   for (const mark of MARKS) delete own[mark];
   return {
     ...manifest,
     metadata: {
       ...metadata,
-      ...precondition,
+      uid: precondition.uid,
+      resourceVersion: precondition.resourceVersion,
+      managedFields: undefined,
       namespace: ref.namespace,
-      labels: { ...labels, [LABELS.managed]: 'true' },
+      labels: { ...metadata.labels, [LABELS.managed]: 'true' },
       annotations: task.shared ? own : { ...own, ...marksOf(task) },
     },
   };

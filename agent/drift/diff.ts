@@ -52,10 +52,12 @@ function without(map: Record<string, string> | undefined, keys: string[]): Recor
 /** The annotations that the agent itself writes. */
 export const MARKS = [ANNOTATIONS.origin, ANNOTATIONS.contentHash, ANNOTATIONS.sequence, ANNOTATIONS.adoptable];
 
-function comparable({ apiVersion, kind, status, metadata, ...body }: KubeObject): unknown {
-  const { labels, annotations, finalizers, ownerReferences } = metadata;
+function comparable(object: KubeObject): unknown {
+  const { labels, annotations, finalizers, ownerReferences } = object.metadata;
   return {
-    ...body,
+    ...object,
+    apiVersion: undefined,
+    status: undefined,
     metadata: {
       labels: without(labels, [LABELS.managed]),
       annotations: without(annotations, MARKS),

@@ -9,10 +9,10 @@ import { createNamespace, dryRun, mayCreateNamespace } from '../apply/write.ts';
 import { diffObjects } from '../drift/diff.ts';
 import { describeHold, isHeld, project } from '../drift/live.ts';
 import { text } from '../health/fields.ts';
-import { findClaims } from '../prune/claims.ts';
+import { findClaims, takesClaimsAlong } from '../prune/claims.ts';
 import { isOwned } from '../prune/decide.ts';
 import { fateOf } from '../prune/fate.ts';
-import { isCollectable } from '../prune/prune.ts';
+import { isCollectable } from '../prune/remove.ts';
 import type { Cluster } from '../reconcile/cluster.ts';
 import { isManaged } from '../reconcile/desired.ts';
 import { HIDDEN_NAMESPACES, mayNameNamespace } from '../reconcile/disclosure.ts';
@@ -120,6 +120,7 @@ function changesDefinition(pass: Pass, plan: Plan, { spec }: Want): boolean {
 
 async function previewDropped(pass: Pass, entry: Entry): Promise<ObjectChange[]> {
   const kind = await pass.cluster.kinds.resolveStored(entry);
+  if (kind instanceof Error) throw kind;
   const object = kind && (await pass.read(kind, entry));
   const live = object && project(object, kind);
   if (!live || !isOwned(pass.origin, entry, live)) return [];
@@ -129,7 +130,7 @@ async function previewDropped(pass: Pass, entry: Entry): Promise<ObjectChange[]>
   if ('reason' in fate) return [change(entry, 'keep', fate.reason)];
   if (fate.action === 'withdraw') return [change(entry, 'keep', "it is another bundle's; this one's labels would go")];
   await pass.client.delete(kind, entry, { uid: live.uid, dryRun: true });
-  const claims = entry.rules?.deleteClaims && entry.kind === 'StatefulSet' ? await findClaims(pass, object) : [];
+  const claims = takesClaimsAlong(entry) ? await findClaims(pass, object) : [];
   const held = isHeld(live, Date.now()) ? describeHold(live) : undefined;
   return [
     change(entry, 'prune', held ?? (isCollectable(entry) ? 'once no workload refers to it' : undefined)),

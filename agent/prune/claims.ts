@@ -5,8 +5,13 @@ import { ANNOTATIONS } from '../../shared/resources/names.ts';
 import { matchesSelector } from '../../shared/resources/selectors.ts';
 import { field, items, text } from '../health/fields.ts';
 import { keepOf } from '../reconcile/desired.ts';
+import { groupKindOf } from '../reconcile/order.ts';
 import type { Pass } from '../reconcile/pass.ts';
 import type { Entry } from '../state/inventory.ts';
+
+export function takesClaimsAlong(entry: Entry): boolean {
+  return entry.rules?.deleteClaims === true && groupKindOf(entry) === 'apps/StatefulSet';
+}
 
 /** The controller names a claim `<template>-<set>-<ordinal>` and gives it the selector's labels. Names alone can collide. */
 export function isClaimOf(statefulSet: KubeObject, { metadata }: KubeObject): boolean {

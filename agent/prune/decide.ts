@@ -27,7 +27,7 @@ export interface Dropped {
   origin: string;
   directive: Pick<Directive, 'action' | 'sequence' | 'lineage'>;
   entry: Entry;
-  live: Live | undefined;
+  live: Live;
   /** A desired object has the same uid: the two are one object, served by two API groups. */
   isAlias: boolean;
   /** Why nothing may be pruned yet. */
@@ -37,22 +37,17 @@ export interface Dropped {
   now: number;
 }
 
-export type PruneStep =
-  | 'forget'
-  | 'orphan'
-  | 'terminating'
-  | 'ahead'
-  | 'unconfirmed'
-  | 'hold'
-  | 'switched-off'
-  | 'gated'
-  | 'delay'
-  | 'remove';
+export type WaitStep = 'terminating' | 'unconfirmed' | 'ahead' | 'hold' | 'switched-off' | 'gated' | 'delay';
+export type PruneStep = WaitStep | 'forget' | 'orphan' | 'remove';
+
+export function isWait(step: PruneStep): step is WaitStep {
+  return step !== 'forget' && step !== 'orphan' && step !== 'remove';
+}
 
 /** Whether the time has come to take a dropped object out of its bundle. */
 export function decidePrune(dropped: Dropped): PruneStep {
   const { origin, directive, entry, live, now } = dropped;
-  if (!live || dropped.isAlias || !isOwned(origin, entry, live)) return 'forget';
+  if (dropped.isAlias || !isOwned(origin, entry, live)) return 'forget';
   if (directive.action === 'orphan') return 'orphan';
   if (live.terminating) return 'terminating';
   const isLater = !entry.shared && live.sequence && compareSequences(live.sequence, directive.sequence) > 0;

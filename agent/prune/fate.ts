@@ -30,7 +30,7 @@ function reasonInUse(pass: Pass, entry: Entry, definedKind: string | undefined):
 }
 
 /** What becomes of a dropped object that is ours and due. For a CRD, `definedKind` is the kind that it serves. */
-export function fateOf(pass: Pass, entry: Entry, live: Live, definedKind: string | undefined): Fate {
+export function fateOf(pass: Pass, entry: Entry, live: Live, definedKind?: string): Fate {
   if (entry.shared) return { action: 'withdraw' };
   if (live.sharers || pass.cluster.claimedByAnother(entry, pass.bundle.name)) {
     return { action: 'hand-over', reason: 'another bundle declares it' };

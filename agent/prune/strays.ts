@@ -18,7 +18,10 @@ import type { Entry } from '../state/inventory.ts';
 const SEARCH_STANDS_MS = 30_000;
 const PATIENCE_MS = 10_000;
 
-type Stray = Omit<Entry, 'since'> & { origin: string | undefined };
+interface Stray {
+  origin: string | undefined;
+  entry: Omit<Entry, 'since'>;
+}
 
 /** Finds the objects that carry our marks, in every kind that the agent can list. */
 export class StraySearch {
@@ -39,7 +42,7 @@ export class StraySearch {
       this.#result = this.#search();
       this.#result.then(() => setTimeout(forget, SEARCH_STANDS_MS).unref(), forget);
     }
-    return ((await this.#result).get(origin) ?? []).map(({ origin: _, ...entry }) => entry);
+    return ((await this.#result).get(origin) ?? []).map(({ entry }) => entry);
   }
 
   async #search(): Promise<Map<string | undefined, Stray[]>> {
@@ -77,7 +80,7 @@ export class StraySearch {
       if (baseline === undefined) return [];
       const wave = Number(annotations?.[ANNOTATIONS.wave]) || undefined;
       const rules = pruneRulesOf(annotations);
-      return [{ apiVersion: kind.apiVersion, kind: kind.kind, namespace, name, uid, origin, wave, rules }];
+      return [{ origin, entry: { apiVersion: kind.apiVersion, kind: kind.kind, namespace, name, uid, wave, rules } }];
     });
   }
 

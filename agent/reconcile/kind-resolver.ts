@@ -28,12 +28,9 @@ export class KindResolver {
   }
 
   /** The kind through which a stored object can be reached today, which may be of another version. */
-  async resolveStored({ apiVersion, kind }: ObjectRef): Promise<Kind | undefined> {
-    const found =
-      (await this.resolve(apiVersion, kind)) ??
-      (await this.#ask(apiVersion, this.#discovery.resolveAnyVersion(groupOf(apiVersion), kind)));
-    if (found instanceof Problem) throw found;
-    return found;
+  async resolveStored({ apiVersion, kind }: ObjectRef): Promise<Kind | Problem | undefined> {
+    const stored = await this.resolve(apiVersion, kind);
+    return stored ?? this.#ask(apiVersion, this.#discovery.resolveAnyVersion(groupOf(apiVersion), kind));
   }
 
   invalidate(apiVersion: string): void {
