@@ -1,13 +1,12 @@
 // Plain JavaScript, because npm also runs this as `prepare`, on whatever Node installs the package from git.
-import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
-const DASHBOARD = 'hub/dashboard/client/main.tsx';
 
-const common = { absWorkingDir: root, bundle: true, format: 'esm', logLevel: 'warning' };
+const common = { absWorkingDir: root, bundle: true, format: 'esm', logLevel: 'warning', metafile: true };
 
 function workerEntries(folder) {
   return readdirSync(join(root, folder), { withFileTypes: true }).flatMap((entry) => {
@@ -17,6 +16,23 @@ function workerEntries(folder) {
   });
 }
 
+/**
+ * The Kubernetes client is used only to load kubeconfigs, but its KubeConfig class also refers to every generated API
+ * class and to libraries for proxies and logins. Tree shaking cannot drop what a method names.
+ */
+const kubeconfigLoadingOnly = {
+  name: 'kubeconfig-loading-only',
+  setup(bundler) {
+    const filter = /^(\.\/gen\/index\.js|hpagent|js-yaml|jsonpath-plus|openid-client|rfc4648|socks(-proxy-agent)?)$/;
+    bundler.onResolve({ filter }, ({ path, importer, kind }) => {
+      if (!/@kubernetes[\\/]client-node/.test(importer)) return undefined;
+      // It is handed JSON, for which the parser that is bundled anyway will do.
+      return path === 'js-yaml' ? bundler.resolve(path, { kind, resolveDir: root }) : { path, namespace: 'left-out' };
+    });
+    bundler.onLoad({ filter: /./, namespace: 'left-out' }, () => ({ contents: 'module.exports = {};' }));
+  },
+};
+
 function buildProgram(outdir) {
   return build({
     ...common,
@@ -24,6 +40,7 @@ function buildProgram(outdir) {
     outdir,
     platform: 'node',
     target: 'node24',
+    plugins: [kubeconfigLoadingOnly],
     // Each subcommand loads only its own chunks. V8 keeps their source in memory, at two bytes a character if even
     // one is not Latin-1, so comments (which esbuild does not escape) go to files of their own. Names stay for stacks.
     splitting: true,
@@ -42,7 +59,7 @@ function buildProgram(outdir) {
 function buildDashboard(outdir) {
   return build({
     ...common,
-    entryPoints: [DASHBOARD],
+    entryPoints: ['hub/dashboard/client/main.tsx'],
     outdir: join(outdir, 'dashboard'),
     platform: 'browser',
     target: 'es2022',
@@ -52,10 +69,24 @@ function buildDashboard(outdir) {
   });
 }
 
+/** The licences of the bundled packages ask for their notices to travel with the code. */
+function licenceNotices(results) {
+  const inputs = results.flatMap((result) => Object.keys(result.metafile.inputs));
+  const folders = new Set(inputs.flatMap((path) => path.match(/^.*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? []));
+  const notices = [...folders].map((folder) => {
+    const read = (file) => readFileSync(join(root, folder, file), 'utf8');
+    const { name, version, license } = JSON.parse(read('package.json'));
+    const texts = readdirSync(join(root, folder)).filter((file) => /^(licen[cs]e|notice)/i.test(file));
+    return [`${name} ${version} (${license})`, ...texts.map(read)].join('\n\n');
+  });
+  return notices.join(`\n\n${'-'.repeat(80)}\n`);
+}
+
 /** Writes the whole program into a folder, and returns the path of its entry point. */
 export async function buildInto(outdir) {
   rmSync(outdir, { recursive: true, force: true });
-  await Promise.all([buildProgram(outdir), existsSync(join(root, DASHBOARD)) && buildDashboard(outdir)]);
+  const results = await Promise.all([buildProgram(outdir), buildDashboard(outdir)]);
+  writeFileSync(join(outdir, 'THIRD-PARTY-NOTICES.txt'), licenceNotices(results));
   const entry = join(outdir, 'spokesync.js');
   writeFileSync(entry, readFileSync(entry, 'utf8').replace(/^(#!.*\n)?/, '#!/usr/bin/env node\n'));
   chmodSync(entry, 0o755);

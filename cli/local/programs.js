@@ -16,8 +16,9 @@ const PROGRAMS = {
   'redis-server': { pin: 'redis-server=8.8.0', oldest: [7, 0], ask: ['--version'] },
   helm: { pin: 'kubernetes-helm=4.2.0', oldest: [4, 0], ask: ['version', '--short'] },
   'valkey-server': { pin: 'valkey-server=9.1.0', oldest: [8, 0], ask: ['--version'] },
-  'docker-compose': { pin: 'docker-compose=5.5.1', oldest: [2, 24], ask: ['version', '--short'] },
-  prometheus: { pin: 'prometheus=2.34.0', oldest: [2, 34], ask: ['--version'] },
+  // conda-forge's builds of these two do not know their versions, so any that runs will do.
+  'docker-compose': { pin: 'docker-compose=5.5.1', ask: ['version'] },
+  prometheus: { pin: 'prometheus=2.34.0', ask: ['--version'] },
 };
 
 // Valkey's package would replace redis-server with a link to itself, so what only tests need is installed apart.
@@ -52,7 +53,8 @@ function candidates(name) {
 
 function isSuitable(path, { oldest, ask }) {
   const answer = spawnSync(path, ask, { encoding: 'utf8' });
-  const version = answer.status === 0 && /(\d+)\.(\d+)\.\d+/.exec(answer.stdout + answer.stderr);
+  if (answer.status !== 0 || !oldest) return answer.status === 0;
+  const version = /(\d+)\.(\d+)\.\d+/.exec(answer.stdout + answer.stderr);
   return Boolean(version) && (Number(version[1]) - oldest[0] || Number(version[2]) - oldest[1]) >= 0;
 }
 
@@ -65,8 +67,8 @@ function findProgram(name) {
 }
 
 function whatToInstall(names) {
-  const wanted = names.map((name) => `${name} ${PROGRAMS[name].oldest.join('.')} or later`).join(', ');
-  return `put ${wanted} on PATH`;
+  const describe = (name, { oldest }) => (oldest ? `${name} ${oldest.join('.')} or later` : name);
+  return `put ${names.map((name) => describe(name, PROGRAMS[name])).join(', ')} on PATH`;
 }
 
 export function programPath(name) {

@@ -30,6 +30,14 @@ test.each([
   expect(stdout.trim()).toBe(join(root, folder, 'etcd'));
 });
 
+test.each(['prometheus', 'docker-compose'])('takes a %s that does not know its version', async (name) => {
+  const { root, stdout } = await onMachine(
+    { [`bin/${name}`]: 'echo dev, go1.17.6' },
+    `programs.programPath('${name}')`,
+  );
+  expect(stdout.trim()).toBe(join(root, 'bin', name));
+});
+
 test('without an installer, says exactly what is missing', async () => {
   const { code, stderr } = await onMachine({ 'bin/etcd': 'echo 3.5.0' }, "programs.ensurePrograms(['etcd', 'helm'])");
   expect(code).toBe(1);
