@@ -1,8 +1,8 @@
 import type { Readable } from 'node:stream';
-import type { Connection } from './credentials.ts';
+import type { Connection } from './connection.ts';
+import type { UserConfig } from './context.ts';
 import { isMissingObject } from './errors.ts';
 import type { Kind } from './kinds.ts';
-import type { UserConfig } from './kubeconfig.ts';
 import type { KubeObject, ObjectMeta } from './objects.ts';
 import { type Address, collectionPath, objectPath, type Query, withQuery } from './paths.ts';
 import { type Call, type Headers, Transport, type TransportOptions } from './transport.ts';
@@ -90,7 +90,7 @@ export class KubeClient {
     const headers = {
       accept: metadataOnly ? acceptOnly('PartialObjectMetadataList') : JSON_TYPE,
       // The server compresses only answers above 128 KiB, so small lists cost nothing.
-      'accept-encoding': this.connection.context.cluster['disable-compression'] ? undefined : 'gzip',
+      'accept-encoding': this.connection.context.cluster.disableCompression ? undefined : 'gzip',
     };
     const limit = !metadataOnly && (kind.kind === 'Secret' || kind.kind === 'ConfigMap') ? 100 : 500;
     let next: string | undefined;
@@ -203,7 +203,9 @@ export class KubeClient {
 
   /** The same pool, with the rights of a service account. */
   impersonating({ namespace, name }: { namespace: string; name: string }): KubeClient {
-    return this.#with({ impersonation: impersonationHeaders({ as: `system:serviceaccount:${namespace}:${name}` }) });
+    return this.#with({
+      impersonation: impersonationHeaders({ impersonateUser: `system:serviceaccount:${namespace}:${name}` }),
+    });
   }
 
   /** The same pool. `check` runs right before every attempt of a write, and throws to stop it. */
@@ -286,12 +288,12 @@ function isTerminating(answer: KubeObject): boolean {
   return Boolean(metadata.finalizers?.length) || metadata.deletionGracePeriodSeconds !== 0;
 }
 
-function impersonationHeaders(user: UserConfig): Headers {
-  const extra = Object.entries(user['as-user-extra'] ?? {});
+function impersonationHeaders(user: Partial<UserConfig>): Headers {
+  const extra = Object.entries(user.impersonateExtra ?? {});
   return {
-    'impersonate-user': user.as || undefined,
-    'impersonate-uid': user['as-uid'] || undefined,
-    'impersonate-group': user['as-groups'] ?? undefined,
+    'impersonate-user': user.impersonateUser || undefined,
+    'impersonate-uid': user.impersonateUid || undefined,
+    'impersonate-group': user.impersonateGroups ?? undefined,
     ...Object.fromEntries(extra.map(([key, values]) => [`impersonate-extra-${encodeURIComponent(key)}`, values])),
   };
 }

@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
 import { messageOf, UserError } from '../errors.ts';
-import type { ClusterConfig, ExecConfig } from './kubeconfig.ts';
+import type { ClusterConfig, ExecConfig } from './context.ts';
 
 export interface ExecCredential {
   token?: string;
@@ -57,10 +57,10 @@ function statusOf(output: string): ExecCredential | undefined {
 function clusterInfo(cluster: ClusterConfig, certificateAuthority: string | undefined) {
   return {
     server: cluster.server,
-    'tls-server-name': cluster['tls-server-name'],
-    'insecure-skip-tls-verify': cluster['insecure-skip-tls-verify'],
+    'tls-server-name': cluster.tlsServerName,
+    'insecure-skip-tls-verify': cluster.skipTLSVerify,
     'certificate-authority-data': certificateAuthority && Buffer.from(certificateAuthority).toString('base64'),
-    'proxy-url': cluster['proxy-url'],
+    'proxy-url': cluster.proxyUrl,
     config: cluster.extensions?.find(({ name }) => name === 'client.authentication.k8s.io/exec')?.extension,
   };
 }

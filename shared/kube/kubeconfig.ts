@@ -1,116 +1,75 @@
-import { existsSync } from 'node:fs';
-import { homedir } from 'node:os';
-import { delimiter, dirname, join, resolve } from 'node:path';
+import { dirname, resolve } from 'node:path';
+import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { UserError } from '../errors.ts';
 import { readYamlFile } from '../runtime/yaml-file.ts';
+import type { ClusterConfig, ExecConfig, KubeContext, UserConfig } from './context.ts';
 import { isRecord } from './objects.ts';
 
-export interface ClusterConfig {
-  server: string;
-  'certificate-authority'?: string;
-  'certificate-authority-data'?: string;
-  'insecure-skip-tls-verify'?: boolean;
-  'tls-server-name'?: string;
-  'proxy-url'?: string;
-  'disable-compression'?: boolean;
-  extensions?: { name: string; extension: unknown }[];
-}
-
-export interface ExecConfig {
-  apiVersion: string;
-  command: string;
-  args?: string[] | null;
-  env?: { name: string; value: string }[] | null;
-  installHint?: string;
-  provideClusterInfo?: boolean;
-}
-
-export interface UserConfig {
-  token?: string;
-  tokenFile?: string;
-  username?: string;
-  password?: string;
-  'client-certificate'?: string;
-  'client-certificate-data'?: string;
-  'client-key'?: string;
-  'client-key-data'?: string;
-  exec?: ExecConfig;
-  'auth-provider'?: { name?: string; config?: Record<string, string> };
-  as?: string;
-  'as-uid'?: string;
-  'as-groups'?: string[];
-  'as-user-extra'?: Record<string, string[]>;
-}
-
-/** One context of a kubeconfig, with every path in it made absolute. */
-export interface KubeContext {
-  cluster: ClusterConfig;
-  user: UserConfig;
-  namespace?: string;
-}
-
-interface KubeconfigFile {
-  path: string;
-  content: Record<string, unknown>;
-}
-
-const PATH_FIELDS = ['certificate-authority', 'client-certificate', 'client-key', 'tokenFile'];
-
-/** The files that kubectl would read. A named file must exist; those of KUBECONFIG and the default need not. */
-export function kubeconfigPaths(named: string | undefined, env: NodeJS.ProcessEnv): string[] {
-  if (named) return [named];
-  const candidates = env.KUBECONFIG
-    ? env.KUBECONFIG.split(delimiter)
-    : [join(env.HOME || homedir(), '.kube', 'config')];
-  return candidates.filter((path) => existsSync(path));
-}
-
-/** Merges as kubectl does: the first file to define a name wins, and paths are relative to the file that has them. */
+/** Merges as kubectl does, where the first file to define a name wins. The library's own merge throws on a repeat. */
 export function readContext(paths: string[], contextName?: string): KubeContext {
-  const files = paths.map((path) => ({ path, content: readYamlFile(path, 'kubeconfig') }));
-  const where = `kubeconfig ${paths.join(', ')}`;
-  const lookUp = (section: 'context' | 'cluster' | 'user', name: unknown) => {
-    const entry = findEntry(files, section, name);
-    if (!entry) throw new UserError(`${where} has no ${section} ${JSON.stringify(name ?? '')}`);
-    return entry;
+  const files = paths.map(loadFile);
+  const config = new KubeConfig();
+  config.loadFromOptions({
+    clusters: files.flatMap((file) => file.getClusters()),
+    users: files.flatMap((file) => file.getUsers()),
+    contexts: files.flatMap((file) => file.getContexts()),
+    currentContext: contextName || files.map((file) => file.getCurrentContext()).find(Boolean),
+  });
+  const lacks = (what: string): never => {
+    throw new UserError(`kubeconfig ${paths.join(', ')} has no ${what}`);
   };
 
-  const name = contextName || files.map(({ content }) => content['current-context']).find(Boolean);
-  if (!name) throw new UserError(`${where} has no current context; name one with --context`);
-  const context = lookUp('context', name);
-  const cluster = lookUp('cluster', context.cluster);
-  if (typeof cluster.server !== 'string' || !cluster.server) {
-    throw new UserError(`${where} gives no server for cluster ${JSON.stringify(context.cluster)}`);
-  }
+  const name = config.getCurrentContext() || lacks('current context; name one with --context');
+  const context = config.getContextObject(name) ?? lacks(`context ${JSON.stringify(name)} that names a cluster`);
   return {
-    cluster: { ...cluster, server: cluster.server },
-    user: context.user ? lookUp('user', context.user) : {},
-    namespace: typeof context.namespace === 'string' && context.namespace ? context.namespace : undefined,
+    cluster: config.getCurrentCluster() ?? lacks(`cluster ${JSON.stringify(context.cluster)} with a server`),
+    user: context.user ? (config.getCurrentUser() ?? lacks(`user ${JSON.stringify(context.user)}`)) : { name: '' },
+    namespace: context.namespace,
   };
 }
 
-function findEntry(files: KubeconfigFile[], section: string, name: unknown): Record<string, unknown> | undefined {
-  for (const { path, content } of files) {
-    const entry = [content[`${section}s`]]
-      .flat()
-      .filter(isRecord)
-      .find((candidate) => candidate.name === name);
-    const fields = entry?.[section];
-    if (entry) return withAbsolutePaths(isRecord(fields) ? fields : {}, dirname(path));
-  }
-  return undefined;
+function loadFile(path: string): KubeConfig {
+  // Parsed here, because the library's parse errors quote the file, which holds credentials.
+  const document = readYamlFile(path, 'kubeconfig');
+  const folder = dirname(resolve(path));
+  const config = new KubeConfig();
+  // As in kubectl, an incomplete entry matters only if it is the one selected.
+  config.loadFromString(JSON.stringify(document), { onInvalidEntry: 'filter' });
+  config.makePathsAbsolute(folder);
+  config.clusters = config.clusters.map((cluster) => ({
+    ...cluster,
+    ...droppedOfCluster(entryOf(document, 'cluster', cluster.name)),
+  }));
+  config.users = config.users.map((user) => ({
+    ...user,
+    ...droppedOfUser(entryOf(document, 'user', user.name), folder),
+  }));
+  return config;
 }
 
-function withAbsolutePaths(fields: Record<string, unknown>, folder: string): Record<string, unknown> {
-  const result = { ...fields };
-  for (const field of PATH_FIELDS) {
-    const path = fields[field];
-    if (typeof path === 'string' && path) result[field] = resolve(folder, path);
-  }
-  // A bare command is looked up in PATH.
-  const { exec } = fields;
-  if (isRecord(exec) && typeof exec.command === 'string' && exec.command.includes('/')) {
-    result.exec = { ...exec, command: resolve(folder, exec.command) };
-  }
-  return result;
+function entryOf(document: Record<string, unknown>, section: string, name: string): Record<string, unknown> {
+  const entries = [document[`${section}s`]].flat().filter(isRecord);
+  const fields = entries.find((entry) => entry.name === name)?.[section];
+  return isRecord(fields) ? fields : {};
+}
+
+function droppedOfCluster(fields: Record<string, unknown>): Partial<ClusterConfig> {
+  return {
+    disableCompression: fields['disable-compression'] === true,
+    extensions: fields.extensions as ClusterConfig['extensions'],
+  };
+}
+
+/** Without its `tokenFile`, a user's requests would go out anonymous. */
+function droppedOfUser(fields: Record<string, unknown>, folder: string): Partial<UserConfig> {
+  const { tokenFile } = fields;
+  const exec = fields.exec as ExecConfig | undefined;
+  return {
+    tokenFile: typeof tokenFile === 'string' && tokenFile ? resolve(folder, tokenFile) : undefined,
+    // A bare command is looked up in PATH.
+    exec: exec?.command?.includes('/') ? { ...exec, command: resolve(folder, exec.command) } : exec,
+    impersonateUid: fields['as-uid'] as UserConfig['impersonateUid'],
+    impersonateGroups: fields['as-groups'] as UserConfig['impersonateGroups'],
+    impersonateExtra: fields['as-user-extra'] as UserConfig['impersonateExtra'],
+  };
 }

@@ -1,25 +1,16 @@
-export interface ManagedFieldsEntry {
-  manager?: string;
-  operation?: string;
-  apiVersion?: string;
-  time?: string;
-  subresource?: string;
-  fieldsType?: string;
+import type { V1ManagedFieldsEntry, V1ObjectMeta, V1Secret } from '@kubernetes/client-node';
+
+/** One of the client library's models as it is in JSON, where a time is text. */
+export type Raw<Model> = {
+  [Field in keyof Model]: Date extends Model[Field] ? Exclude<Model[Field], Date> | string : Model[Field];
+};
+
+export interface ManagedFieldsEntry extends Raw<Omit<V1ManagedFieldsEntry, 'fieldsV1'>> {
   fieldsV1?: Record<string, unknown>;
 }
 
-export interface ObjectMeta {
+export interface ObjectMeta extends Raw<Omit<V1ObjectMeta, 'managedFields'>> {
   name: string;
-  namespace?: string;
-  uid?: string;
-  resourceVersion?: string;
-  generation?: number;
-  creationTimestamp?: string;
-  deletionTimestamp?: string;
-  labels?: Record<string, string>;
-  annotations?: Record<string, string>;
-  finalizers?: string[];
-  ownerReferences?: { apiVersion: string; kind: string; name: string; uid: string; controller?: boolean }[];
   managedFields?: ManagedFieldsEntry[];
 }
 
@@ -31,10 +22,7 @@ export interface KubeObject {
   [field: string]: unknown;
 }
 
-export interface Secret extends KubeObject {
-  type?: string;
-  data?: Record<string, string>;
-}
+export interface Secret extends KubeObject, Pick<V1Secret, 'type' | 'data'> {}
 
 export interface ObjectRef {
   apiVersion: string;

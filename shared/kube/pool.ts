@@ -1,6 +1,6 @@
 import { createSecureContext } from 'node:tls';
 import { type Dispatcher, Pool, ProxyAgent } from 'undici';
-import type { Connection, Credentials } from './credentials.ts';
+import type { Connection, Credentials } from './connection.ts';
 
 /**
  * Kept-alive HTTP/1.1 connections to one API server. Unlike HTTP/2, a request that is given up takes its connection
@@ -38,8 +38,8 @@ export class ConnectionPool {
     const tls = {
       // One context for all connections; otherwise each would parse the certificates again.
       secureContext: createSecureContext({ ca, cert, key }),
-      servername: context.cluster['tls-server-name'] || undefined,
-      rejectUnauthorized: context.cluster['insecure-skip-tls-verify'] !== true,
+      servername: context.cluster.tlsServerName || undefined,
+      rejectUnauthorized: !context.cluster.skipTLSVerify,
       allowH2: false,
       // A quiet watch learns only from TCP that its peer has gone.
       keepAliveInitialDelay: 15_000,

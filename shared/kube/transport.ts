@@ -7,7 +7,7 @@ import { parseJson } from '../json.ts';
 import { backoffDelay, sleep } from '../runtime/backoff.ts';
 import { DURATION_BUCKETS, oncePerRegistry } from '../telemetry/metrics.ts';
 import { VERSION } from '../version.ts';
-import type { Connection, Credentials } from './credentials.ts';
+import type { Connection, Credentials } from './connection.ts';
 import { KubeError } from './errors.ts';
 import { ConnectionPool, sameCertificates } from './pool.ts';
 import { RateLimiter } from './rate-limiter.ts';

@@ -1,14 +1,9 @@
-import type { KubeObject } from '../kube/objects.ts';
+import type { V1LeaseSpec } from '@kubernetes/client-node';
+import type { KubeObject, Raw } from '../kube/objects.ts';
 import type { Address } from '../kube/paths.ts';
 
 export interface Lease extends KubeObject {
-  spec?: {
-    holderIdentity?: string;
-    leaseDurationSeconds?: number;
-    acquireTime?: string;
-    renewTime?: string;
-    leaseTransitions?: number;
-  };
+  spec?: Raw<V1LeaseSpec>;
 }
 
 const EPOCH = 'spokesync.dev/epoch';

@@ -3,7 +3,8 @@ import { setFlagsFromString } from 'node:v8';
 import type { Registry } from 'prom-client';
 import { UserError } from '../errors.ts';
 import { KubeClient } from '../kube/client.ts';
-import { type Connection, loadConnection } from '../kube/credentials.ts';
+import type { Connection } from '../kube/connection.ts';
+import { kubeconfigPaths, podConnection } from '../kube/locate.ts';
 import { createLogger, type Logger } from '../telemetry/logger.ts';
 import { createRegistry } from '../telemetry/metrics.ts';
 import { VERSION } from '../version.ts';
@@ -47,7 +48,7 @@ export function ownNamespace(setting: string | undefined, connection: Connection
 export async function runService({ component, options, build }: Service): Promise<void> {
   checkLeaseTimings(options);
   saveMemory(component);
-  const connection = loadConnection(options);
+  const connection = await connectionFor(options);
   const namespace = ownNamespace(options.namespace, connection);
   const log = createLogger(options.logLevel, component);
   const registry = createRegistry(component);
@@ -79,6 +80,12 @@ export async function runService({ component, options, build }: Service): Promis
     // A socket that some library has left open must not keep a stopped service alive.
     setTimeout(() => process.exit(), LINGER_MS).unref();
   }
+}
+
+/** A pod has no kubeconfig, and so keeps the code that reads one out of its memory. */
+async function connectionFor(options: CommonOptions): Promise<Connection> {
+  if (kubeconfigPaths(options.kubeconfig, process.env).length === 0) return podConnection(options, process.env);
+  return (await import('../kube/credentials.ts')).loadConnection(options);
 }
 
 /** Set here, before the first request, because a program cannot choose the command line that Node is started with. */
