@@ -9,7 +9,7 @@ export interface Fight {
 }
 
 /** A person who tries a few times is not a controller. */
-const FREE_REPAIRS = 8;
+const FREE_REPAIRS = 10;
 /** An object that stays in sync for this long ends the fight. */
 const PEACE_MS = 15_000;
 const FIRST_DELAY_MS = 1000;

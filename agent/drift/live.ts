@@ -1,10 +1,12 @@
 import { hash } from 'node:crypto';
 import type { Kind } from '../../shared/kube/kinds.ts';
 import type { KubeObject, ManagedFieldsEntry } from '../../shared/kube/objects.ts';
+import type { LabelSelector } from '../../shared/resources/fields.ts';
 import { ANNOTATIONS, FIELD_MANAGER, LABELS } from '../../shared/resources/names.ts';
 import type { Sequence } from '../../shared/wire/sequence.ts';
 import { isHandEdit, isSharer, lastWriter, ownsAnything } from '../apply/managed-fields.ts';
 import { field } from '../health/fields.ts';
+import { podSelectorOf } from '../health/pod-causes.ts';
 import { builtInHealth, type Health, hasFinished } from '../health/rules.ts';
 import { keepOf } from '../reconcile/desired.ts';
 
@@ -32,6 +34,8 @@ export interface Live {
   /** kubectl owns a field that Strict would remove. */
   handEdited: boolean;
   health: Health;
+  /** For a workload that is not healthy: its Pods, which may tell why. */
+  podSelector?: LabelSelector;
   /** A Job that has ended and that its TTL will remove. */
   finished: boolean;
 }
@@ -66,6 +70,7 @@ export function project(object: KubeObject, kind: Kind): Live {
   const ours = managedFields.find(({ manager, operation }) => manager === FIELD_MANAGER && operation === 'Apply');
   const sharers = managedFields.filter(isSharer).map((entry) => [entry.manager, digestOf(entry)]);
   const holdUntil = annotations?.[ANNOTATIONS.holdUntil];
+  const health = builtInHealth(object, kind);
   return {
     uid,
     resourceVersion,
@@ -84,7 +89,8 @@ export function project(object: KubeObject, kind: Kind): Live {
     lastWriter: lastWriter(managedFields),
     scaled: managedFields.some(({ subresource }) => subresource === 'scale'),
     handEdited: managedFields.some((entry) => isHandEdit(entry) && ownsAnything(entry)),
-    health: builtInHealth(object, kind),
+    health,
+    podSelector: health.state === 'Ready' ? undefined : podSelectorOf(object),
     finished:
       kind.kind === 'Job' && field(object, 'spec', 'ttlSecondsAfterFinished') !== undefined && hasFinished(object),
   };

@@ -35,6 +35,8 @@ interface PoolOptions<T> {
   client: KubeClient;
   log: Logger;
   labelSelector?: string;
+  /** Never watches across the cluster. */
+  byNamespace?: boolean;
   metadataOnly(kind: Kind): boolean;
   project(object: KubeObject, kind: Kind): T;
   wake(user: string): void;
@@ -62,7 +64,7 @@ export class WatchPool<T> {
   /** A watch that covers the namespace, or with a name just that object. It has been tried, but may not be synced. */
   async open(holder: Holder, kind: Kind, namespace?: string, name?: string): Promise<Watch<T>> {
     const type = `${kind.apiVersion} ${kind.kind}`;
-    const scope = name !== undefined || this.#confined.has(type) ? namespace : undefined;
+    const scope = name !== undefined || this.#options.byNamespace || this.#confined.has(type) ? namespace : undefined;
     const key = scope === undefined && name === undefined ? type : `${type} ${scope} ${name}`;
     const watch = this.#running.get(key) ?? this.#start(key, kind, scope, name);
     watch.users.set(holder.user, holder.round);

@@ -7,6 +7,7 @@ import type { Live } from '../drift/live.ts';
 import { SECRET } from '../reconcile/order.ts';
 import type { Pass } from '../reconcile/pass.ts';
 import type { Want } from '../reconcile/plan.ts';
+import { findPodCause } from './pod-causes.ts';
 import { failed, HEALTHY, type Health, progressing } from './rules.ts';
 
 type HealthCheck = NonNullable<ApplyPolicy['healthChecks']>[number];
@@ -72,20 +73,26 @@ export function isHealthChecked(pass: Pass, want: Want): boolean {
   return pass.cluster.options.controllers.has('health') && !want.spec.skipHealthCheck;
 }
 
+async function builtInVerdict(pass: Pass, want: Want, { health, podSelector }: Live): Promise<Health> {
+  if (!isHealthChecked(pass, want)) return HEALTHY;
+  const cause = podSelector && (await findPodCause(pass, want, podSelector));
+  return cause ? { state: health.state, message: `${health.message}; ${cause}` } : health;
+}
+
 /** The health of an object that exists. Its feedback goes into the pass. */
 export async function assess(pass: Pass, want: Want, live: Live): Promise<Health> {
   const { healthChecks, feedback: allFeedback } = pass.policy;
-  const isChecked = isHealthChecked(pass, want);
-  const builtIn = isChecked ? live.health : HEALTHY;
-  if (!healthChecks && !allFeedback) return builtIn;
+
+  if (!healthChecks && !allFeedback) return builtInVerdict(pass, want, live);
 
   const matches = ({ target }: HealthCheck | Feedback) => matchesTarget(target, want.ref, want.spec.labels);
-  const check = isChecked ? healthChecks?.find(matches) : undefined;
+  const check = isHealthChecked(pass, want) ? healthChecks?.find(matches) : undefined;
   const feedback = allFeedback?.filter(matches) ?? [];
-  if (!check && feedback.length === 0) return builtIn;
+  if (!check && feedback.length === 0) return builtInVerdict(pass, want, live);
 
   const ask = () => evaluateAll(pass, want, check, feedback);
-  const { health = builtIn, values, notes } = await pass.once(want.id, 'cel', live.resourceVersion, ask);
+  const { health: checked, values, notes } = await pass.once(want.id, 'cel', live.resourceVersion, ask);
+  const health = checked ?? (await builtInVerdict(pass, want, live));
   for (const [name, value] of values) {
     // Objects are judged in parallel, so of several that match, the first by identity counts.
     const earlier = pass.feedback.get(name);

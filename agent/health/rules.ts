@@ -119,23 +119,31 @@ const job: Rule = (object) => {
 
 const STUCK_CONTAINER = /BackOff$|^Err|Error$|^InvalidImageName$/;
 
+function podFailure(object: KubeObject): string | undefined {
+  const containers = ['initContainerStatuses', 'containerStatuses'].flatMap((name) => items(object, 'status', name));
+  const nameOf = (container: unknown) => `container ${text(container, 'name')}`;
+  if (text(object, 'status', 'phase') === 'Failed') {
+    const crashed = containers.find((each) => number(each, 'state', 'terminated', 'exitCode'));
+    if (!crashed) return because('the Pod failed', object.status);
+    // Its message is the container's own output, which could hold anything.
+    const end = field(crashed, 'state', 'terminated');
+    return because(`${nameOf(crashed)} exited with code ${number(end, 'exitCode')}`, { reason: text(end, 'reason') });
+  }
+  const stuck = containers.find((each) => STUCK_CONTAINER.test(text(each, 'state', 'waiting', 'reason')));
+  return stuck ? because(nameOf(stuck), field(stuck, 'state', 'waiting')) : undefined;
+}
+
+/** What keeps a Pod from running, if it is more than a matter of time. */
+export function podTrouble(object: KubeObject): string | undefined {
+  const unscheduled = condition(object, 'PodScheduled', 'False');
+  return podFailure(object) ?? (unscheduled ? because('it has no node', unscheduled) : undefined);
+}
+
 const pod: Rule = (object) => {
   const phase = text(object, 'status', 'phase');
   if (phase === 'Succeeded') return undefined;
-  const containers = [
-    ...items(object, 'status', 'initContainerStatuses'),
-    ...items(object, 'status', 'containerStatuses'),
-  ];
-  const about = (container: unknown, state: string) =>
-    because(`container ${text(container, 'name')}`, field(container, 'state', state));
-  if (phase === 'Failed') {
-    const crashed = containers.find((each) => number(each, 'state', 'terminated', 'exitCode'));
-    return failed(
-      crashed ? `the Pod failed: ${about(crashed, 'terminated')}` : because('the Pod failed', object.status),
-    );
-  }
-  const stuck = containers.find((each) => STUCK_CONTAINER.test(text(each, 'state', 'waiting', 'reason')));
-  if (stuck) return failed(about(stuck, 'waiting'));
+  const failure = podFailure(object);
+  if (failure) return failed(failure);
   // A Pod that is meant to end, such as a Helm hook, is done only when it has.
   const runsOnce = ['Never', 'OnFailure'].includes(text(object, 'spec', 'restartPolicy'));
   if (condition(object, 'Ready', 'True')) return runsOnce ? progressing('the Pod has not completed') : undefined;

@@ -1,4 +1,5 @@
 import { describeObject, type KubeObject, keyOf } from '../../shared/kube/objects.ts';
+import { objectPath } from '../../shared/kube/paths.ts';
 import type { ObjectChange, Outcome } from '../../shared/wire/bundle.ts';
 import { checkAdoption } from '../apply/adopt.ts';
 import { ignoredPaths } from '../apply/ignore-fields.ts';
@@ -129,7 +130,8 @@ async function previewDropped(pass: Pass, entry: Entry): Promise<ObjectChange[]>
   const fate = fateOf(pass, entry, live, text(object, 'spec', 'names', 'kind'));
   if ('reason' in fate) return [change(entry, 'keep', fate.reason)];
   if (fate.action === 'withdraw') return [change(entry, 'keep', "it is another bundle's; this one's labels would go")];
-  await pass.client.delete(kind, entry, { uid: live.uid, dryRun: true });
+  // Without a body the flag goes in the URL, so that audit logs do not show a real delete.
+  await pass.client.request('DELETE', objectPath(kind, entry), { query: { dryRun: 'All' } });
   const claims = takesClaimsAlong(entry) ? await findClaims(pass, object) : [];
   const held = isHeld(live, Date.now()) ? describeHold(live) : undefined;
   return [

@@ -8,6 +8,7 @@ import type { Logger } from '../../shared/telemetry/logger.ts';
 import { scaleTargetOf } from '../drift/autoscalers.ts';
 import { type Live, project } from '../drift/live.ts';
 import { type Change, type Watch, WatchPool } from '../drift/watch-pool.ts';
+import { projectPod, type TroubledPod } from '../health/pod-causes.ts';
 import { needsBody } from '../health/rules.ts';
 import { StraySearch } from '../prune/strays.ts';
 import { KindResolver } from './kind-resolver.ts';
@@ -50,6 +51,8 @@ export class Cluster {
   readonly namespaces: WatchPool<Record<string, string> | null>;
   /** The target of each autoscaler. */
   readonly autoscalers: WatchPool<string>;
+  /** The Pods of namespaces that have an unhealthy workload. */
+  readonly pods: WatchPool<TroubledPod | undefined>;
   readonly #wake: (bundle: string) => void;
   #recordingFor: string | undefined;
 
@@ -77,10 +80,11 @@ export class Cluster {
       project: ({ metadata }) => (metadata.deletionTimestamp ? null : (metadata.labels ?? {})),
     });
     this.autoscalers = new WatchPool({ ...pool, metadataOnly: () => false, project: scaleTargetOf });
+    this.pods = new WatchPool({ ...pool, byNamespace: true, metadataOnly: () => false, project: projectPod });
   }
 
   get #pools() {
-    return [this.managed, this.observed, this.namespaces, this.autoscalers];
+    return [this.managed, this.observed, this.namespaces, this.autoscalers, this.pods];
   }
 
   originOf(bundle: string): string {

@@ -1,0 +1,56 @@
+import { hasStatus } from '../../shared/kube/errors.ts';
+import { KINDS } from '../../shared/kube/kinds.ts';
+import type { KubeObject } from '../../shared/kube/objects.ts';
+import { collectionPath } from '../../shared/kube/paths.ts';
+import { type LabelSelector, labelSelector } from '../../shared/resources/fields.ts';
+import { matchesSelector } from '../../shared/resources/selectors.ts';
+import type { Pass } from '../reconcile/pass.ts';
+import type { Want } from '../reconcile/plan.ts';
+import { field } from './fields.ts';
+import { podTrouble } from './rules.ts';
+
+// A workload's status counts its Pods, but only the Pods say what is wrong with them.
+
+export interface TroubledPod {
+  labels?: Record<string, string>;
+  cause: string;
+}
+
+export function projectPod(pod: KubeObject): TroubledPod | undefined {
+  const cause = podTrouble(pod);
+  return cause && !pod.metadata.deletionTimestamp ? { labels: pod.metadata.labels, cause } : undefined;
+}
+
+export function podSelectorOf(workload: KubeObject): LabelSelector | undefined {
+  if (!field(workload, 'spec', 'template')) return undefined;
+  return labelSelector.safeParse(field(workload, 'spec', 'selector')).data;
+}
+
+async function mayListPods({ client }: Pass, namespace: string): Promise<boolean> {
+  try {
+    await client.request('GET', collectionPath(KINDS.pod, namespace), { query: { limit: 1 } });
+    return true;
+  } catch (error) {
+    if (hasStatus(error, 403)) return false;
+    throw error;
+  }
+}
+
+/** What is wrong with one of a workload's Pods. Its namespace's Pods are watched for as long as anyone asks. */
+export async function findPodCause(
+  pass: Pass,
+  { id, ref }: Want,
+  selector: LabelSelector,
+): Promise<string | undefined> {
+  const { namespace } = ref;
+  if (!namespace) return undefined;
+  const { cache } = await pass.cluster.pods.open(pass, KINDS.pod, namespace);
+  let first: { key: string; cause: string } | undefined;
+  for (const [key, pod] of cache.entries()) {
+    if (pod && (!first || key < first.key) && matchesSelector(selector, pod.labels)) first = { key, cause: pod.cause };
+  }
+  if (!first || (pass.isTenant && !(await pass.once(id, 'pods', first.key, () => mayListPods(pass, namespace))))) {
+    return undefined;
+  }
+  return `Pod ${first.key}: ${first.cause}`;
+}

@@ -1,0 +1,95 @@
+// What an agent costs at 1,000 and 10,000 objects: `node test/bench/agent-scale.ts [OBJECTSxBUNDLES...]`.
+// Each case gets a fresh target API server, a real hub and Redis, and ConfigMaps with 1 KiB of random data.
+import { randomBytes } from 'node:crypto';
+import { availableParallelism } from 'node:os';
+import { setTimeout as delay } from 'node:timers/promises';
+import { inParallel } from '../../agent/reconcile/parallel.ts';
+import { closeSandbox, configMap, eventually, startFleet, startPrivatePlane } from '../support/index.ts';
+
+const CASES = process.argv.length > 2 ? process.argv.slice(2) : ['1000x10', '10000x100', '10000x1'];
+/** Longer than the default --sync-period. */
+const REST_MS = 65_000;
+const OBJECTS_PER_SOURCE = 500;
+const LONG = { timeoutMs: 900_000 };
+
+async function seconds(work: () => Promise<unknown>): Promise<number> {
+  const start = performance.now();
+  await work();
+  return Number(((performance.now() - start) / 1000).toFixed(1));
+}
+
+async function measure(hubPlane, objects: number, bundles: number) {
+  const plane = await startPrivatePlane();
+  const fleet = await startFleet({ hubPlane, clusters: [{ name: 'one', plane }] });
+  const cluster = fleet.clusters.one!;
+  const mebibytes = async () => Math.round((await cluster.agent.metric('process_resident_memory_bytes')) / 2 ** 20);
+  const cpuSeconds = async () => Number((await cluster.agent.metric('process_cpu_seconds_total')).toFixed(1));
+  const readyBundles = () =>
+    new Set(cluster.agent.logs().flatMap((line) => (line.state === 'Ready' ? line.bundle : [])));
+  const allReady = () => eventually(() => readyBundles().size === bundles, LONG);
+
+  const names = Array.from({ length: bundles }, (_, index) => `bundle-${index}`);
+  const specs = await inParallel(names, async (name) => {
+    const maps = Array.from({ length: objects / bundles }, (_, index) =>
+      configMap(`${name}-${index}`, { value: randomBytes(768).toString('base64') }),
+    );
+    const sources: object[] = [];
+    for (let from = 0; from < maps.length; from += OBJECTS_PER_SOURCE) {
+      await fleet.putSource(`${name}-${from}`, { 'all.yaml': maps.slice(from, from + OBJECTS_PER_SOURCE) });
+      sources.push({ secretRef: { name: `${name}-${from}` } });
+    }
+    return { name, sources };
+  });
+
+  let peak = 0;
+  const sampler = setInterval(async () => {
+    peak = Math.max(peak, await mebibytes());
+  }, 500);
+  const firstSync = await seconds(async () => {
+    await inParallel(specs, ({ name, sources }) => fleet.putBundle(name, { sources }));
+    await allReady();
+  });
+  const cpu = await cpuSeconds();
+  await inParallel(names, (name) => fleet.ready(name, LONG));
+  clearInterval(sampler);
+  peak = Math.max(peak, await mebibytes());
+
+  const rest = cluster.audit();
+  await delay(REST_MS);
+  const requestsAtRest = (await rest.requests()).filter(({ resource }) => resource !== 'leases').length;
+  const atRest = await mebibytes();
+
+  await cluster.agent.stop();
+  const afterRestart = cluster.audit({ resource: 'configmaps', verb: ['get', 'patch'] });
+  const restart = await seconds(() => cluster.startAgent().then(allReady));
+  const result = {
+    objects,
+    bundles,
+    'first sync (s)': firstSync,
+    'agent CPU (s)': cpu,
+    'peak RSS (MiB)': peak,
+    'RSS at rest (MiB)': atRest,
+    'requests in 65 s at rest': requestsAtRest,
+    'restart (s)': restart,
+    'RSS after it (MiB)': await mebibytes(),
+    'reads and applies in it': (await afterRestart.requests()).length,
+  };
+  await fleet.stop();
+  await plane.stop();
+  return result;
+}
+
+try {
+  const hubPlane = await startPrivatePlane({ crds: true });
+  const results: object[] = [];
+  for (const size of CASES) {
+    const [objects = 0, bundles = 1] = size.split('x').map(Number);
+    results.push(await measure(hubPlane, objects, bundles));
+  }
+  console.log(
+    `Node ${process.version}, ${availableParallelism()} cores shared by all processes; leases are not counted`,
+  );
+  console.table(results);
+} finally {
+  await closeSandbox();
+}

@@ -1,0 +1,122 @@
+// The agent's reconciler in the test's own process, for directives that a healthy hub never sends.
+import { hash } from 'node:crypto';
+import { Registry } from 'prom-client';
+import { AGENT_CONTROLLERS, ClusterTarget } from '../../agent/reconcile/cluster-target.ts';
+import { KubeClient } from '../../shared/kube/client.ts';
+import { loadConnection } from '../../shared/kube/credentials.ts';
+import { createLogger } from '../../shared/telemetry/logger.ts';
+import { applyPolicy, type Outcome, outcome as outcomeSchema } from '../../shared/wire/bundle.ts';
+import { eventually } from './eventually.ts';
+import type { Account, Plane } from './plane.ts';
+import { sandbox } from './sandbox.ts';
+
+export function contentOf(manifests: object[], policy: object) {
+  const objects = manifests.map((manifest) => {
+    const json = JSON.stringify(manifest);
+    return { hash: hash('sha256', json), json };
+  });
+  return { policy: applyPolicy.parse(policy), objects };
+}
+
+/** Bundles are named `name`, which stands for `team/name`. */
+export class DirectTarget {
+  readonly plane: Plane;
+  readonly account: Account;
+  /** Where objects go unless a policy says otherwise. */
+  readonly namespace: string;
+  readonly hubId: string;
+  target!: ClusterTarget;
+  registry!: Registry;
+  stop = async () => {};
+  readonly #outcomes = new Map<string, { directive: object; outcome: Outcome }>();
+  #counter = 0;
+
+  constructor(plane: Plane, account: Account, namespace: string) {
+    this.plane = plane;
+    this.account = account;
+    this.namespace = namespace;
+    this.hubId = `hub-of-${account.namespace}`;
+    sandbox().defer(() => this.stop());
+  }
+
+  /** Starts it, or starts it again on the same stored state. */
+  async start(options: object = {}): Promise<this> {
+    await this.stop();
+    const client = new KubeClient(loadConnection({ kubeconfig: this.account.kubeconfig }));
+    this.#outcomes.clear();
+    this.registry = new Registry();
+    this.target = new ClusterTarget({
+      client,
+      namespace: this.account.namespace,
+      hubId: this.hubId,
+      log: createLogger(process.env.SPOKESYNC_LOG_LEVEL ?? 'silent', 'agent'),
+      registry: this.registry,
+      workers: 10,
+      syncPeriod: 60_000,
+      pruneDelay: 100,
+      alwaysUpdate: false,
+      dryRun: false,
+      controllers: new Set(AGENT_CONTROLLERS),
+      ...options,
+    });
+    this.target.onOutcome((bundle, directive, outcome) => this.#outcomes.set(bundle, { directive, outcome }));
+    const stopping = new AbortController();
+    const running = this.target.run(stopping.signal).then(() => client.close());
+    this.stop = () => {
+      stopping.abort();
+      return running;
+    };
+    await this.target.loaded();
+    return this;
+  }
+
+  #assign(name: string, fields: object, content?: ReturnType<typeof contentOf>): void {
+    const counter = ++this.#counter;
+    const directive = {
+      sequence: [1, counter] as [number, number],
+      digest: `d${counter}`,
+      action: 'apply' as const,
+      revision: `r${counter}`,
+      lineage: { stamps: [[1, counter] as [number, number]], floor: 0 },
+      ...fields,
+    };
+    this.target.assign({ bundle: `team/${name}`, directive, content });
+  }
+
+  put(name: string, manifests: object[], policy: object = {}, directive: object = {}): void {
+    this.#assign(name, directive, contentOf(manifests, { targetNamespace: this.namespace, ...policy }));
+  }
+
+  remove(name: string, directive: object = {}): void {
+    this.#assign(name, { action: 'delete', ...directive });
+  }
+
+  preview(name: string, manifests: object[], policy: object = {}, request: object = {}) {
+    const content = contentOf(manifests, { targetNamespace: this.namespace, ...policy });
+    return this.target.preview({ bundle: `team/${name}`, action: 'apply', content, ...request });
+  }
+
+  /** Waits for that state at the bundle's latest directive. */
+  until(name: string, state: string, message = /(?:)/, options?: { timeoutMs: number }): Promise<Outcome> {
+    return eventually(() => {
+      const { directive, outcome } = this.#outcomes.get(`team/${name}`) ?? {};
+      const isCurrent = directive === this.target.assignments().get(`team/${name}`)?.directive;
+      if (isCurrent && outcome?.state === state && message.test(outcome.message)) return outcomeSchema.parse(outcome);
+      throw new Error(`${name} is not ${state} ${message}: ${JSON.stringify(outcome, null, 1)}`);
+    }, options);
+  }
+
+  sync(name: string, manifests: object[], policy?: object, directive?: object): Promise<Outcome> {
+    this.put(name, manifests, policy, directive);
+    return this.until(name, 'Ready');
+  }
+
+  audit(scope?: object) {
+    return this.plane.audit({ user: this.account.user, ...scope });
+  }
+}
+
+export async function startDirectTarget(plane: Plane, options?: object): Promise<DirectTarget> {
+  const [own, namespace] = await Promise.all([plane.createNamespace('agent'), plane.createNamespace('team')]);
+  return new DirectTarget(plane, await plane.createAccount(own, 'agent', { admin: true }), namespace).start(options);
+}
