@@ -37,6 +37,7 @@ export async function runAgent(options: AgentOptions): Promise<void> {
         client: client.guardedBy(() => leadership.assertLeading()),
         namespace,
         hubId,
+        cluster,
         log,
         registry,
         workers,

@@ -20,6 +20,7 @@ const ONLY_IF_ABSENT: Precondition = { resourceVersion: '1' };
 function marksOf({ pass, want }: Task): Record<string, string> {
   return {
     [ANNOTATIONS.origin]: pass.origin,
+    [ANNOTATIONS.cluster]: pass.cluster.options.cluster,
     [ANNOTATIONS.contentHash]: want.spec.hash,
     [ANNOTATIONS.sequence]: formatSequence(pass.directive.sequence),
   };

@@ -50,7 +50,13 @@ function without(map: Record<string, string> | undefined, keys: string[]): Recor
 }
 
 /** The annotations that the agent itself writes. */
-export const MARKS = [ANNOTATIONS.origin, ANNOTATIONS.contentHash, ANNOTATIONS.sequence, ANNOTATIONS.adoptable];
+export const MARKS = [
+  ANNOTATIONS.origin,
+  ANNOTATIONS.cluster,
+  ANNOTATIONS.contentHash,
+  ANNOTATIONS.sequence,
+  ANNOTATIONS.adoptable,
+];
 
 function comparable(object: KubeObject): unknown {
   const { labels, annotations, finalizers, ownerReferences } = object.metadata;

@@ -20,6 +20,7 @@ const PATIENCE_MS = 10_000;
 
 interface Stray {
   origin: string | undefined;
+  cluster: string | undefined;
   entry: Omit<Entry, 'since'>;
 }
 
@@ -34,7 +35,8 @@ export class StraySearch {
     this.#log = log;
   }
 
-  async of(origin: string): Promise<Omit<Entry, 'since'>[]> {
+  /** Objects that were written for another cluster name, as when they were copied here, are not ours to claim. */
+  async of(origin: string, cluster: string): Promise<Omit<Entry, 'since'>[]> {
     const forget = () => {
       this.#result = undefined;
     };
@@ -42,7 +44,9 @@ export class StraySearch {
       this.#result = this.#search();
       this.#result.then(() => setTimeout(forget, SEARCH_STANDS_MS).unref(), forget);
     }
-    return ((await this.#result).get(origin) ?? []).map(({ entry }) => entry);
+    return ((await this.#result).get(origin) ?? [])
+      .filter((stray) => stray.cluster === cluster)
+      .map(({ entry }) => entry);
   }
 
   async #search(): Promise<Map<string | undefined, Stray[]>> {
@@ -80,7 +84,13 @@ export class StraySearch {
       if (baseline === undefined) return [];
       const wave = Number(annotations?.[ANNOTATIONS.wave]) || undefined;
       const rules = pruneRulesOf(annotations);
-      return [{ origin, entry: { apiVersion: kind.apiVersion, kind: kind.kind, namespace, name, uid, wave, rules } }];
+      return [
+        {
+          origin,
+          cluster: annotations?.[ANNOTATIONS.cluster],
+          entry: { apiVersion: kind.apiVersion, kind: kind.kind, namespace, name, uid, wave, rules },
+        },
+      ];
     });
   }
 
@@ -109,7 +119,7 @@ export function mayHaveStrays(pass: Pass, plan: Plan): boolean {
 export async function enterStrays(pass: Pass, plan: Plan): Promise<void> {
   const { inventory } = pass.bundle;
   const now = Date.now();
-  for (const stray of await pass.cluster.strays.of(pass.origin)) {
+  for (const stray of await pass.cluster.strays.of(pass.origin, pass.cluster.options.cluster)) {
     const id = identityOf(stray);
     if (inventory.has(id) || pass.isOffLimits(stray) || !isDropped(pass, plan, { id, ref: stray })) continue;
     inventory.set(id, { ...stray, since: [STRAY_EPOCH, Math.floor(now / 1000)], droppedAt: now });

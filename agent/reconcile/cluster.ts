@@ -25,6 +25,8 @@ export interface ClusterOptions {
   /** The agent's own. */
   namespace: string;
   hubId: string;
+  /** This cluster's name on the hub. */
+  cluster: string;
   log: Logger;
   registry: Registry;
   workers: number;

@@ -18,6 +18,7 @@ const LIVE_MARKS = [
   ANNOTATIONS.origin,
   ANNOTATIONS.contentHash,
   ANNOTATIONS.sequence,
+  ANNOTATIONS.cluster,
   ANNOTATIONS.adoptable,
   ANNOTATIONS.holdUntil,
   LAST_APPLIED,

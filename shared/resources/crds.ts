@@ -7,7 +7,7 @@ import { targetClusterSpec, targetClusterStatus } from './target-cluster.ts';
 /** Kubernetes takes only structural schemas: a subset of OpenAPI 3.0 with extensions of its own. */
 function structural(node: unknown): unknown {
   if (!isRecord(node)) return node;
-  const { $schema, propertyNames, anyOf, properties, items, additionalProperties, ...schema } = node;
+  const { $schema: _, propertyNames: __, anyOf: ___, properties, items, additionalProperties, ...schema } = node;
   if (isRecord(properties)) {
     schema.properties = Object.fromEntries(
       Object.entries(properties).map(([name, field]) => [name, structural(field)]),

@@ -34,6 +34,7 @@ export const ANNOTATIONS = {
   origin: 'spokesync.dev/origin',
   contentHash: 'spokesync.dev/content-hash',
   sequence: 'spokesync.dev/sequence',
+  cluster: 'spokesync.dev/cluster',
   adoptable: 'spokesync.dev/adoptable',
   holdUntil: 'spokesync.dev/hold-until',
 } as const;
