@@ -4,7 +4,7 @@ interface Service {
   name: string;
   summary: string;
   /** Loaded on demand, so that an agent carries none of the hub's or the client's code in its memory. */
-  load(): Promise<{ flags: Flags; run(argv: readonly string[]): Promise<void> }>;
+  load: () => Promise<{ flags: Flags; run: (argv: readonly string[]) => Promise<void> }>;
 }
 
 function bind<F extends Flags>(flags: F, run: (options: OptionsOf<F>) => Promise<void>) {

@@ -30,7 +30,7 @@ export interface PlanCluster {
   wish: Wish;
   observed: Observation;
   /** Undefined when that revision does not render for this cluster, or the cluster cannot be published to yet. */
-  shapeAt(revision: string): Shape | undefined;
+  shapeAt: (revision: string) => Shape | undefined;
 }
 
 export interface PlanInput {

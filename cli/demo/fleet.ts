@@ -1,0 +1,87 @@
+import { join } from 'node:path';
+import { KubeClient } from '../../shared/kube/client.ts';
+import { loadConnection } from '../../shared/kube/credentials.ts';
+import { KINDS } from '../../shared/kube/kinds.ts';
+import { startCluster } from '../local/cluster.ts';
+import { startEtcd } from '../local/etcd.ts';
+import { installCrds } from '../local/install-crds.ts';
+import { freePort, LOOPBACK } from '../local/ports.ts';
+import { startRedis } from '../local/redis.ts';
+import { type RunOptions, run } from '../local/run.ts';
+import type { Sandbox } from '../local/sandbox.ts';
+
+export const HUB_NAMESPACE = 'spokesync';
+export const TEAM = 'shop';
+const AGENT_NAMESPACE = 'spokesync-agent';
+
+const TARGETS = [
+  { name: 'canary', labels: ['ring=0', 'region=eu'] },
+  { name: 'prod-eu', labels: ['ring=1', 'region=eu'] },
+  { name: 'prod-us', labels: ['ring=1', 'region=us'] },
+];
+
+export interface DemoCluster {
+  name: string;
+  kubeconfig: string;
+  client: KubeClient;
+}
+
+export interface DemoFleet {
+  url: string;
+  management: DemoCluster;
+  targets: DemoCluster[];
+  /** Runs this program against the management cluster, and resolves with its output. */
+  spokesync: (args: string[], options?: RunOptions) => Promise<string>;
+}
+
+/** A management cluster with a hub, and three target clusters with an agent each: real processes, all on loopback. */
+export async function startDemoFleet(sandbox: Sandbox): Promise<DemoFleet> {
+  const program = process.argv[1] ?? '';
+  const [etcdUrl, redis] = await Promise.all([startEtcd(sandbox), startRedis(sandbox)]);
+  const start = async (name: string, namespaces: string[]): Promise<DemoCluster> => {
+    const { kubeconfig } = await startCluster(sandbox, { name, etcdUrl, controllers: name !== 'management' });
+    const client = new KubeClient(loadConnection({ kubeconfig }), {});
+    sandbox.defer(() => client.close());
+    for (const namespace of namespaces)
+      await client.create(KINDS.namespace, { apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } });
+    return { name, kubeconfig, client };
+  };
+  const serve = (name: string, args: string[]) =>
+    sandbox.spawn(name, process.execPath, [program, ...args, `--metrics-listen=${LOOPBACK}:0`]);
+
+  const [management, ...targets] = await Promise.all([
+    start('management', [HUB_NAMESPACE, TEAM]),
+    ...TARGETS.map(({ name }) => start(name, [AGENT_NAMESPACE])),
+  ]);
+  await installCrds(management.client);
+  const listen = `${LOOPBACK}:${await freePort()}`;
+  const access = `--kubeconfig=${management.kubeconfig}`;
+  const hubFlags = [
+    `--namespace=${HUB_NAMESPACE}`,
+    `--redis-url=${redis.url}`,
+    `--listen=${listen}`,
+    '--api-auth=none',
+    '--agent-timeout=10s',
+  ];
+  await serve('hub', ['hub', access, ...hubFlags]).untilOutput(/became the leader/);
+
+  const spokesync: DemoFleet['spokesync'] = async (args, options) =>
+    (await run(process.execPath, [program, ...args, access], options)).stdout;
+  await Promise.all(
+    targets.map(async ({ name, kubeconfig }, index) => {
+      const credentials = join(sandbox.folder, `${name}-credentials.json`);
+      const labels = TARGETS[index]?.labels.map((label) => `--label=${label}`) ?? [];
+      await spokesync([
+        'join',
+        name,
+        `--namespace=${HUB_NAMESPACE}`,
+        ...labels,
+        `--unrestricted-tenant=${TEAM}`,
+        `--credentials-file=${credentials}`,
+      ]);
+      const flags = [`--kubeconfig=${kubeconfig}`, `--namespace=${AGENT_NAMESPACE}`, `--credentials=${credentials}`];
+      await serve(`${name}-agent`, ['agent', ...flags]).untilOutput(/in contact with the hub/);
+    }),
+  );
+  return { url: `http://${listen}`, management, targets, spokesync };
+}
