@@ -1,10 +1,13 @@
 // What an agent costs at 1,000 and 10,000 objects: `node test/bench/agent-scale.ts [OBJECTSxBUNDLES...]`.
-// Each case gets a fresh target API server, a real hub and Redis, and ConfigMaps with 1 KiB of random data.
+// Each case gets its own API servers, hub, agent and Redis, and ConfigMaps with 1 KiB of random data.
 import { randomBytes } from 'node:crypto';
 import { availableParallelism } from 'node:os';
 import { setTimeout as delay } from 'node:timers/promises';
 import { inParallel } from '../../agent/reconcile/parallel.ts';
-import { closeSandbox, configMap, eventually, startFleet, startPrivatePlane } from '../support/index.ts';
+import { startCluster } from '../../cli/local/cluster.ts';
+import { startEtcd } from '../../cli/local/etcd.ts';
+import { installCrds } from '../../cli/local/install-crds.ts';
+import { closeSandbox, configMap, eventually, Plane, sandbox, startFleet } from '../support/index.ts';
 
 const CASES = process.argv.length > 2 ? process.argv.slice(2) : ['1000x10', '10000x100', '10000x1'];
 /** Longer than the default --sync-period. */
@@ -18,8 +21,11 @@ async function seconds(work: () => Promise<unknown>): Promise<number> {
   return Number(((performance.now() - start) / 1000).toFixed(1));
 }
 
-async function measure(hubPlane, objects: number, bundles: number) {
-  const plane = await startPrivatePlane();
+async function measure(objects: number, bundles: number) {
+  const etcdUrl = await startEtcd(sandbox());
+  const startPlane = async (name: string) => new Plane(await startCluster(sandbox(), { name, etcdUrl, audit: true }));
+  const [hubPlane, plane] = await Promise.all([startPlane('hub'), startPlane('target')]);
+  await installCrds(hubPlane.client);
   const fleet = await startFleet({ hubPlane, clusters: [{ name: 'one', plane }] });
   const cluster = fleet.clusters.one!;
   const mebibytes = async () => Math.round((await cluster.agent.metric('process_resident_memory_bytes')) / 2 ** 20);
@@ -62,7 +68,7 @@ async function measure(hubPlane, objects: number, bundles: number) {
   await cluster.agent.stop();
   const afterRestart = cluster.audit({ resource: 'configmaps', verb: ['get', 'patch'] });
   const restart = await seconds(() => cluster.startAgent().then(allReady));
-  const result = {
+  return {
     objects,
     bundles,
     'first sync (s)': firstSync,
@@ -74,22 +80,12 @@ async function measure(hubPlane, objects: number, bundles: number) {
     'RSS after it (MiB)': await mebibytes(),
     'reads and applies in it': (await afterRestart.requests()).length,
   };
-  await fleet.stop();
-  await plane.stop();
-  return result;
 }
 
-try {
-  const hubPlane = await startPrivatePlane({ crds: true });
-  const results: object[] = [];
-  for (const size of CASES) {
-    const [objects = 0, bundles = 1] = size.split('x').map(Number);
-    results.push(await measure(hubPlane, objects, bundles));
-  }
-  console.log(
-    `Node ${process.version}, ${availableParallelism()} cores shared by all processes; leases are not counted`,
-  );
-  console.table(results);
-} finally {
-  await closeSandbox();
+const results: object[] = [];
+for (const size of CASES) {
+  const [objects = 0, bundles = 1] = size.split('x').map(Number);
+  results.push(await measure(objects, bundles).finally(closeSandbox));
 }
+console.log(`Node ${process.version}, ${availableParallelism()} cores shared by all processes; leases are not counted`);
+console.table(results);
