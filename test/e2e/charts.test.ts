@@ -1,0 +1,146 @@
+import { readFileSync } from 'node:fs';
+import { loadAll } from 'js-yaml';
+import { expect, test } from 'vitest';
+import { VERSION } from '../../shared/version.ts';
+import { configMap, eventually, KINDS, planes, sandbox, spokesync, startTestRedis, unique } from '../support/index.ts';
+import { Kubelet } from '../support/kubelet.ts';
+
+const chart = (component: string) => `deploy/charts/spokesync-${component}`;
+const valuesFile = (values: object) => `--values=${sandbox().writeFile(unique('values'), JSON.stringify(values))}`;
+const RESTRICTED = { 'pod-security.kubernetes.io/enforce': 'restricted' };
+
+test.concurrent('a hub with Roles alone and an outside Redis syncs through an agent with few rights', async () => {
+  const { hub, two } = planes;
+  const [redis, hubNamespace, team] = await Promise.all([
+    startTestRedis(),
+    hub.createNamespace('hub'),
+    hub.createNamespace('team'),
+  ]);
+  const [agentNamespace, targetNamespace] = [unique('agent'), await two.createNamespace()];
+  const stringData = { secret: redis.password };
+  await hub.apply({
+    apiVersion: 'v1',
+    kind: 'Secret',
+    metadata: { namespace: hubNamespace, name: 'redis' },
+    stringData,
+  });
+  const hubValues = valuesFile({
+    replicas: 1,
+    watchNamespaces: [team],
+    selectKinds: [{ group: 'networking.k8s.io', kind: 'NetworkPolicy', resource: 'networkpolicies' }],
+    rbac: { clusterScoped: false },
+    api: { auth: 'none' },
+    redis: { url: `redis://127.0.0.1:${redis.port}`, passwordSecret: { name: 'redis', key: 'secret' } },
+  });
+  await hub.helm(['install', 'spokesync', chart('hub'), '-n', hubNamespace, '--skip-crds', hubValues]);
+  const { stdout: installed } = await hub.helm(['get', 'manifest', 'spokesync', '-n', hubNamespace]);
+  expect(installed).not.toContain('ClusterRole');
+  const hubAudit = hub.audit({ user: `system:serviceaccount:${hubNamespace}:spokesync-hub` });
+  expect(await new Kubelet(hub, hubNamespace).sync()).toEqual(['spokesync-hub']);
+
+  const where = ['--kubeconfig', hub.kubeconfig, '-n', hubNamespace, '--agent-namespace', agentNamespace];
+  const { stdout: credentials } = await spokesync(['join', 'edge', '--unrestricted-tenant', team, ...where]);
+  await two.kubectl(['apply', '-f', '-'], { input: credentials });
+  const rules = [{ apiGroups: ['', 'networking.k8s.io'], resources: ['configmaps', 'networkpolicies'], verbs: ['*'] }];
+  const agentValues = valuesFile({ replicas: 1, rbac: { clusterRole: '', rules, impersonate: { enabled: false } } });
+  await two.helm(['install', 'spokesync-agent', chart('agent'), '-n', agentNamespace, agentValues]);
+  const agent = `system:serviceaccount:${agentNamespace}:spokesync-agent`;
+  const agentAudit = two.audit({ user: agent });
+  await new Kubelet(two, agentNamespace).sync();
+
+  const policy = { apiVersion: 'networking.k8s.io/v1', kind: 'NetworkPolicy' };
+  const metadata = { namespace: team, name: 'web' };
+  await hub.apply({
+    ...policy,
+    metadata: { ...metadata, labels: { 'spokesync.dev/source': 'true' } },
+    spec: { podSelector: {} },
+  });
+  const sources = [{ manifests: [configMap('web')] }, { select: { ...policy, name: 'web' } }];
+  const spec = { sources, targetNamespace, placement: { clusterNames: ['edge'] } };
+  await hub.apply({ apiVersion: KINDS.syncBundle.apiVersion, kind: 'SyncBundle', metadata, spec });
+  const arrived = async () =>
+    (await two.kubectl(['get', 'configmaps,networkpolicies', '-n', targetNamespace, '-oname'])).stdout;
+  await eventually(async () =>
+    expect((await hub.client.get(KINDS.syncBundle, metadata)).status).toMatchObject({ state: 'Ready' }),
+  );
+  expect(await arrived()).toBe('configmap/web\nnetworkpolicy.networking.k8s.io/web\n');
+
+  await hub.kubectl(['delete', 'syncbundle', 'web', '-n', team]);
+  expect(await arrived()).toBe('');
+  // Reading the CRDs is optional for the hub.
+  const refused = [...(await hubAudit.requests({ code: 403 })), ...(await agentAudit.requests({ code: 403 }))];
+  expect(refused.filter(({ resource }) => resource !== 'customresourcedefinitions')).toEqual([]);
+  expect(await two.allows(agent, { verb: 'get', resource: 'secrets', namespace: targetNamespace })).toBe(false);
+});
+
+const peers = [{ ipBlock: { cidr: '192.0.2.0/24' } }];
+
+test.concurrent.each([
+  [
+    'hub',
+    {
+      ingress: { enabled: true, host: 'fleet.example.com', className: 'main', tlsSecretName: 'web' },
+      networkPolicy: { enabled: true, apiFrom: peers, agentsFrom: peers },
+      api: { tlsSecretName: 'api' },
+      redis: { tls: { enabled: true, secretName: 'tls', clientSecretName: 'client' } },
+    },
+    ['Ingress', 'NetworkPolicy'],
+  ],
+  [
+    'agent',
+    { networkPolicy: { enabled: true, egress: [{ to: peers }] }, redis: { tls: { clientSecretName: 'client' } } },
+    ['NetworkPolicy'],
+  ],
+])(
+  'the API server accepts the %s chart with every option, under the restricted profile',
+  async (name, values, kinds) => {
+    const { two } = planes;
+    const namespace = await two.createNamespace('restricted', RESTRICTED);
+    const common = {
+      serviceMonitor: { enabled: true, labels: { release: 'monitoring' } },
+      imagePullSecrets: [{ name: 'pull' }],
+      tolerations: [{ operator: 'Exists' }],
+      nodeSelector: { pool: 'system' },
+      podLabels: { team: 'platform' },
+      extraEnv: [{ name: 'HTTPS_PROXY', value: 'http://proxy.example.com' }],
+    };
+    const { stdout } = await two.helm([
+      'template',
+      'fleet',
+      chart(name),
+      '-n',
+      namespace,
+      valuesFile({ ...values, ...common }),
+    ]);
+    const objects: any[] = loadAll(stdout).filter(Boolean);
+    expect(objects.map(({ kind }) => kind)).toEqual(
+      expect.arrayContaining([...kinds, 'ServiceMonitor', 'PodDisruptionBudget']),
+    );
+
+    const pods = objects
+      .filter(({ kind }) => kind === 'Deployment')
+      .map(({ metadata, spec }) => ({ apiVersion: 'v1', kind: 'Pod', metadata, spec: spec.template.spec }));
+    const items = [...objects.filter(({ kind }) => kind !== 'ServiceMonitor'), ...pods];
+    const input = JSON.stringify({ apiVersion: 'v1', kind: 'List', items });
+    const created = await two.kubectl(['create', '--dry-run=server', '--validate=strict', '-f', '-'], { input });
+    expect(created.stdout).toContain(`pod/fleet-spokesync-${name} created`);
+    expect(loadAll(readFileSync(`${chart(name)}/Chart.yaml`, 'utf8'))).toMatchObject([
+      { version: VERSION, appVersion: VERSION },
+    ]);
+  },
+);
+
+test.concurrent.each([
+  ['hub', 'replica=3', 'replica'],
+  ['hub', 'api.auth=open', 'auth'],
+  ['hub', 'redis.url=localhost:6379', 'url'],
+  ['hub', 'rbac.clusterScoped=false', 'needs watchNamespaces'],
+  ['hub', 'ingress.enabled=true', 'ingress.host is required'],
+  ['hub', 'redis.tls.enabled=true,redis.agentUrl=redis://redis.example.com', 'must start with rediss://'],
+  ['hub', 'redis.tls.enabled=true,redis.url=redis://redis.example.com', 'start redis.url with rediss'],
+  ['agent', 'rbac.clusterrole=view', 'clusterrole'],
+])('the %s chart refuses %s', async (name, setting, cause) => {
+  await expect(planes.two.helm(['template', chart(name), '--set', setting])).rejects.toThrow(
+    new RegExp(`Error:.*${cause}`, 's'),
+  );
+});
