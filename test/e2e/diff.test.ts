@@ -1,0 +1,157 @@
+import { beforeAll, describe, expect, test } from 'vitest';
+import { configMap, eventually, type Fleet, KINDS, planes, startFleet, unique } from '../support/index.ts';
+import { asStream, gadgetDefinition } from '../support/manifest-streams.ts';
+
+let fleet: Fleet;
+
+beforeAll(async () => {
+  fleet = await startFleet({
+    clusters: ['one', 'two', { name: 'offline', agent: false }],
+    tenants: ['team', 'limited'],
+    hubArgs: ['--api-auth=kubernetes'],
+  });
+  await Promise.all(
+    [planes.one, planes.two].map((plane) =>
+      plane.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: fleet.namespace } }),
+    ),
+  );
+});
+
+const BOTH = ['--cluster-name', 'one,two'];
+const secret = (name: string, password: string) => ({
+  apiVersion: 'v1',
+  kind: 'Secret',
+  metadata: { name },
+  stringData: { password },
+});
+const push = (name: string, objects: object[]) =>
+  fleet.cli(['push', name, '-f', '-', ...BOTH, '--wait'], { input: asStream(objects) });
+const diff = (name: string, objects: object[], ...args: string[]) =>
+  fleet.cli(['diff', name, '-f', '-', '--hub-url', fleet.hub.url, ...args], {
+    input: asStream(objects),
+    allowFailure: true,
+  });
+
+describe.concurrent('diff', () => {
+  test('groups clusters, masks Secrets, lists the offline, and changes nothing', async () => {
+    const name = unique('web');
+    const before = [configMap(name, { a: '1' }), configMap(`${name}-old`), secret(name, 'hunter1')];
+    await push(name, before);
+    expect(await diff(name, before)).toMatchObject({ code: 0, stdout: 'one, two:\n  no changes\n' });
+
+    const { generation } = (await fleet.bundle(name)).metadata;
+    const audit = fleet.clusters.two!.audit({ name: [name, `${name}-old`, `${name}-new`] });
+    const after = [configMap(name, { a: '2' }), configMap(`${name}-new`), secret(name, 'hunter2')];
+    const { code, stdout } = await diff(name, after, '--cluster-selector', '');
+    const at = `${fleet.namespace}/${name}`;
+    expect(stdout.split('\n')).toEqual([
+      'one, two:',
+      `  ~ update ConfigMap ${at}`,
+      '      /data/a',
+      '        - "1"',
+      '        + "2"',
+      `  + create ConfigMap ${at}-new`,
+      `  - prune ConfigMap ${at}-old`,
+      `  ~ update Secret ${at}`,
+      '      /data/password',
+      '        - "***"',
+      '        + "***"',
+      'offline:',
+      expect.stringMatching(/^ {2}not checked: /),
+      '',
+    ]);
+    expect(code).toBe(1);
+    expect(await audit.writes()).toEqual([]);
+    expect((await fleet.bundle(name)).metadata.generation).toBe(generation);
+
+    const leaving = await diff(name, before, '--cluster-name', 'one', '-o', 'json');
+    const { changes } = JSON.parse(leaving.stdout).groups.find(({ clusters }) => clusters.join() === 'two');
+    expect(changes.map(({ action }) => action)).toEqual(['prune', 'prune', 'prune']);
+  });
+
+  test('a new bundle with a CRD, its resource, a namespace and its content previews as created', async () => {
+    const [name, group] = [unique('new'), `${unique('preview')}.example.com`];
+    const objects = [
+      gadgetDefinition(group),
+      { apiVersion: 'v1', kind: 'Namespace', metadata: { name } },
+      { apiVersion: `${group}/v1`, kind: 'Gadget', metadata: { name, namespace: name } },
+      configMap(name, {}, { namespace: name }),
+    ];
+    const { code, stdout } = await diff(name, objects, ...BOTH);
+    expect(stdout.match(/(?<=^ {2}. )\w+ \w+/gm)).toEqual(
+      ['ConfigMap', 'CustomResourceDefinition', 'Gadget', 'Namespace'].map((kind) => `create ${kind}`),
+    );
+    expect(code).toBe(1);
+    expect([await fleet.bundle(name), await planes.two.client.find(KINDS.namespace, { name })]).toEqual([
+      undefined,
+      undefined,
+    ]);
+  });
+
+  test("one cluster's admission error shows beside the other's changes", async () => {
+    const name = unique('admit');
+    const [apiVersion, metadata] = ['admissionregistration.k8s.io/v1', { name }];
+    const matchConstraints = {
+      objectSelector: { matchLabels: { guard: name } },
+      resourceRules: [{ apiGroups: [''], apiVersions: ['v1'], resources: ['configmaps'], operations: ['CREATE'] }],
+    };
+    const validations = [{ expression: 'false', message: 'not on this cluster' }];
+    await planes.two.apply({
+      apiVersion,
+      kind: 'ValidatingAdmissionPolicy',
+      metadata,
+      spec: { matchConstraints, validations },
+    });
+    await planes.two.apply({
+      apiVersion,
+      kind: 'ValidatingAdmissionPolicyBinding',
+      metadata,
+      spec: { policyName: name, validationActions: ['Deny'] },
+    });
+    const guarded = configMap(name, {}, { namespace: fleet.namespace, labels: { guard: name } });
+    await eventually(() =>
+      expect(planes.two.client.create(KINDS.configMap, guarded, { dryRun: true })).rejects.toThrow(
+        'not on this cluster',
+      ),
+    );
+    const { code, stdout } = await diff(name, [guarded], ...BOTH);
+    expect(stdout).toMatch(/^one:\n {2}\+ create ConfigMap/m);
+    expect(stdout).toMatch(/^two:\n {2}x error ConfigMap .*not on this cluster/m);
+    expect(code).toBe(2);
+  });
+
+  test("runs under the tenant's rights, and for a caller who may update the bundle", async () => {
+    const namespace = fleet.tenants[1]!;
+    const { token } = await planes.hub.createAccount(namespace, 'stranger');
+    const refused = await diff('web', [configMap('a')], '-n', namespace, '--token', token, ...BOTH);
+    expect(refused).toMatchObject({ code: 2, stdout: '', stderr: expect.stringContaining('update') });
+
+    const tenants = [
+      { namespace: fleet.namespace, unrestricted: true },
+      { namespace, serviceAccount: { namespace: fleet.namespace, name: 'nobody' } },
+    ];
+    await fleet.patchCluster('two', { spec: { tenants } });
+    await eventually(async () => {
+      const limited = await diff(
+        'web',
+        [configMap('a')],
+        '-n',
+        namespace,
+        '--target-namespace',
+        fleet.namespace,
+        '--cluster-name',
+        'two',
+      );
+      expect(limited).toMatchObject({ code: 2, stdout: expect.stringMatching(/forbidden/i) });
+    });
+  });
+
+  test('no failure exits 0 or 1', async () => {
+    const results = await Promise.all([
+      diff('web', [configMap('a')], '--no-such-flag'),
+      diff('web', [{ kind: 'A' }], ...BOTH),
+      diff('web', [configMap('a')], '--cluster-name', 'offline'),
+    ]);
+    expect(results.map(({ code }) => code)).toEqual([2, 2, 2]);
+  });
+});
