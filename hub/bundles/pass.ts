@@ -112,7 +112,9 @@ export async function runPass(
   notes.push(...(state.revisions.get(draft.current)?.notes ?? []));
   const summary = summarize({ spec, phase, ledger: draft, placements, obstacle, ...decision, notes });
   releaseRevisions(services, state, draft, acting);
-  const rollsBack = acting && draft.pin !== undefined && draft.pin !== before.pin && draft.pin.revision !== target;
+  // A rollback that has just been decided, or carried out, may have a next step.
+  const rollsBack =
+    acting && draft.pin?.cause !== undefined && (draft.pin !== before.pin || draft.current !== before.current);
   const timed = decision.progress?.phase === 'Running' && draft.rollout !== undefined;
   const waits = (behind && !hub.options.dryRun) || timed || (acting && requests.approve !== undefined);
   return { summary, placements, latest, ledger: draft, error, again: rollsBack ? 'now' : waits ? 'soon' : undefined };

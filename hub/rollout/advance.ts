@@ -140,9 +140,8 @@ function advanceStages(ledger: Ledger, input: PlanInput, spec: RolloutSpec, clus
   if (failure && !before.failure) {
     const rollsBack = spec.onFailure === 'Rollback' && good !== undefined && good !== current;
     setOutcome(ledger, rollsBack ? 'RolledBack' : 'Failed');
-    // When a newer revision already waits, the rollback holds against that one too, until a person or a change steps in.
     if (rollsBack) {
-      ledger.pin = { revision: good, against: ledger.latest, cause: `revision ${current} ${failure}` };
+      ledger.pin = { revision: good, against: current, cause: `revision ${current} ${failure}` };
       ledger.promoted = good;
     }
   }

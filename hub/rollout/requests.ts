@@ -35,7 +35,9 @@ export function chooseRevision(
 ): { target: string; refusals: string[] } {
   const refusals: string[] = [];
   if (latest) ledger.latest = latest;
-  if (ledger.pin && ledger.pin.against !== ledger.latest) ledger.pin = undefined;
+  // An automatic rollback is carried out even if the sources have moved on: their revision may be waiting for approval.
+  const rollingBack = ledger.pin?.cause !== undefined && ledger.pin.revision !== ledger.current;
+  if (ledger.pin?.against !== ledger.latest && !rollingBack) ledger.pin = undefined;
 
   if (operation === 'reconcile') {
     ledger.reapply++;

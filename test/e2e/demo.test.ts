@@ -1,0 +1,23 @@
+import { existsSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { eventually, spawnSpokesync } from '../support/index.ts';
+
+test('the demo gives its tour, stays up, and cleans up on Ctrl-C', { timeout: 300_000 }, async () => {
+  const demo = await spawnSpokesync('demo', ['demo']);
+  await eventually(() => !demo.running || demo.output().includes('Ctrl-C'), { timeoutMs: 280_000 });
+  const output = demo.output();
+  expect(output).toContain('prod-us: {"banner":"Sale today","region":"us"}');
+  expect(output).toMatch(/undone after \d+ ms/);
+  expect(output).toMatch(/failed on cluster canary: .*Deployment shop\/storefront/);
+  expect(output).toContain('canary: example.com/storefront:1.0 (rolled back)');
+  expect(output).toContain('prod-eu: example.com/storefront:1.0 (never touched)');
+
+  const url = /Dashboard and API: (\S+)/.exec(output)![1];
+  const kubeconfig = /management +(\S+)/.exec(output)![1];
+  expect((await (await fetch(`${url}/api/v1/clusters`)).json()).items).toHaveLength(3);
+  expect(existsSync(kubeconfig)).toBe(true);
+  demo.signal('SIGINT');
+  expect(await demo.exited).toBe(0);
+  expect(existsSync(kubeconfig)).toBe(false);
+  await expect(fetch(url)).rejects.toThrow();
+});

@@ -1,0 +1,95 @@
+import { decodeLedger, draftOf, emptyLedger, encodeLedger } from '../../hub/ledger/ledger.ts';
+import { type Plan, plan } from '../../hub/rollout/plan.ts';
+import { chooseRevision } from '../../hub/rollout/requests.ts';
+import { syncBundleSpec } from '../../shared/resources/sync-bundle.ts';
+
+export interface SimulatedCluster {
+  name: string;
+  labels: Record<string, string>;
+  wish: 'hold' | 'delete' | 'orphan';
+  health: 'ready' | 'progressing' | 'failed' | 'silent';
+  /** What its agent has acted on. */
+  answered?: string;
+  removed?: boolean;
+  heardAt: number;
+}
+
+/** The objects of a revision are in its id: `a+b:2` has two, a and b. */
+export function objectsOf(revision: string): string[] {
+  return revision.split(':')[0]!.split('+').filter(Boolean);
+}
+
+/** Drives the hub's planner with made-up clusters and a made-up clock. The ledger goes through its stored form each time. */
+export class SimulatedRollout {
+  ledger = emptyLedger();
+  now = 1_000_000;
+  latest = '';
+  last: Plan = { approvalUsed: false };
+  readonly spec;
+  readonly clusters: SimulatedCluster[];
+
+  constructor(spec: object, rings: string[]) {
+    this.spec = syncBundleSpec.parse(spec);
+    this.clusters = rings.map((ring, index) => ({
+      name: `c${index}`,
+      labels: { ring },
+      wish: 'hold',
+      health: 'ready',
+      heardAt: 0,
+    }));
+  }
+
+  /** One pass of the hub. */
+  step(requests: { approve?: string; promote?: string; rollbackTo?: string; operation?: string } = {}): this {
+    const draft = draftOf(this.ledger);
+    const { target } = chooseRevision(draft, this.latest, requests, this.now);
+    const shapeAt = (revision: string) => {
+      const objects = objectsOf(revision);
+      return revision
+        ? { id: `shape ${objects.join()}`, prunable: objects.map((name) => `/ConfigMap/ns/${name}`), kept: [] }
+        : undefined;
+    };
+    const clusters = this.clusters.map(({ name, labels, wish, health, answered, heardAt, removed = false }) => ({
+      name,
+      labels,
+      wish,
+      shapeAt,
+      observed: { health, revision: answered, cause: `${name} is ${health}`, heardAt, removed },
+    }));
+    this.last = plan(draft, {
+      spec: this.spec,
+      target,
+      clusters,
+      approval: requests.approve,
+      deletionWindow: 600_000,
+      epoch: 1,
+      now: this.now,
+    });
+    this.ledger = decodeLedger(encodeLedger(draft));
+    return this;
+  }
+
+  /** Time passes, and every agent that is not silent acts on what it was given. */
+  elapse(ms = 1000): this {
+    this.now += ms;
+    for (const cluster of this.clusters.filter(({ health }) => health !== 'silent')) {
+      const member = this.ledger.members.get(cluster.name);
+      Object.assign(cluster, { heardAt: this.now, answered: member?.revision, removed: member?.leaving !== undefined });
+    }
+    return this;
+  }
+
+  run(passes = 30): this {
+    for (let pass = 0; pass < passes; pass++) this.step().elapse();
+    return this;
+  }
+
+  push(revision: string): this {
+    this.latest = revision;
+    return this;
+  }
+
+  revisions(): (string | undefined)[] {
+    return this.clusters.map(({ name }) => this.ledger.members.get(name)?.revision);
+  }
+}

@@ -1,0 +1,116 @@
+import { expect, test } from 'vitest';
+import { rightsOn, selector } from '../../hub/placement/place.ts';
+import { summarize } from '../../hub/status/bundle-summary.ts';
+import { statusOf } from '../../hub/status/conditions.ts';
+
+const placement = (state, index, message = '') => ({
+  cluster: `cluster-${index}`,
+  state,
+  message,
+  revision: 'r',
+  selected: true,
+  applied: state === 'Ready',
+  healthy: state === 'Ready',
+});
+
+function summary(states, spec = {}, more = {}) {
+  return summarize({
+    spec: { suspend: false, maxUnknown: 0, className: 'default', ...spec },
+    phase: 'active',
+    ledger: { current: 'r', history: [] },
+    placements: states.map((state, index) => placement(state, index)),
+    notes: [],
+    ...more,
+  });
+}
+
+const bundle = { metadata: { generation: 3 } } as never;
+
+test.each([
+  [[], {}, 'Pending', 'False'],
+  [['Ready', 'Ready'], {}, 'Ready', 'True'],
+  [['Ready', 'Progressing'], {}, 'Progressing', 'False'],
+  [['Progressing', 'Failed', 'Unknown'], {}, 'Failed', 'False'],
+  [['Ready', 'Drifted'], {}, 'Drifted', 'False'],
+  [['Ready', 'Held'], {}, 'Held', 'False'],
+  [['Ready', 'Unknown'], {}, 'Unknown', 'Unknown'],
+  [['Ready', 'Unknown'], { maxUnknown: 1 }, 'Ready', 'True'],
+  [['Ready', 'Unknown'], { maxUnknown: '49%' }, 'Unknown', 'Unknown'],
+  [['Unknown'], { maxUnknown: 5 }, 'Unknown', 'Unknown'],
+  [['Ready'], { suspend: true }, 'Suspended', 'False'],
+])('clusters %j with %j make a bundle %s', (states, spec, state, ready) => {
+  const status = statusOf(summary(states, spec), bundle);
+  expect([status.state, status.conditions![0]!.status]).toEqual([state, ready]);
+  const extra = status.conditions!.slice(4).map(({ type }) => type);
+  expect(extra).toEqual(
+    state === 'Ready' ? [] : state === 'Failed' || state === 'Drifted' ? ['Stalled'] : ['Reconciling'],
+  );
+});
+
+test('status stays under 8 KiB with 1,000 failing clusters, a long history, ten stages and an approval', () => {
+  const long = 'x'.repeat(1024);
+  const stages = Array.from({ length: 10 }, (_, index) => ({
+    name: `stage-${index}`,
+    state: 'Waiting',
+    clusters: 100,
+    updated: 0,
+    ready: 0,
+  }));
+  const history = Array.from({ length: 100 }, () => ({
+    revision: '0123456789ab',
+    time: '2026-01-01T00:00:00Z',
+    outcome: 'Superseded',
+  }));
+  const status = statusOf(
+    summary(
+      [],
+      {},
+      {
+        placements: Array.from({ length: 1000 }, (_, index) => placement('Failed', index, long)),
+        ledger: { current: 'r', history },
+        progress: { phase: 'Running', message: long, stages },
+        awaiting: { id: '0123456789abcdef', summary: long },
+        notes: [long],
+      },
+    ),
+    bundle,
+  );
+  expect(status.clusters?.failed).toBe(1000);
+  expect(JSON.stringify(status).length).toBeLessThan(8192);
+});
+
+const account = { namespace: 'a', name: 'deployer' };
+const cluster = (tenants, labels = {}) =>
+  ({ metadata: { name: 'edge', namespace: 'hub', labels }, spec: { tenants } }) as never;
+
+test.each([
+  [undefined, 'hub', 'unrestricted'],
+  [undefined, 'a', 'refused'],
+  [[{ namespace: 'a', serviceAccount: account }], 'a', 'deployer'],
+  [[{ namespace: 'a', serviceAccount: account }], 'b', 'refused'],
+  [
+    [
+      { namespace: '*', unrestricted: true },
+      { namespace: 'a', serviceAccount: account },
+    ],
+    'a',
+    'deployer',
+  ],
+  [[{ namespace: '*', serviceAccount: account }], 'hub', 'unrestricted'],
+  [[{ namespace: 'a', unrestricted: false }], 'a', 'refused'],
+])('tenants %j give namespace %s: %s', (tenants, namespace, expected) => {
+  const rights = rightsOn(cluster(tenants), namespace);
+  expect(rights ? (rights.serviceAccount?.name ?? 'unrestricted') : 'refused').toBe(expected);
+});
+
+test.each([
+  [undefined, undefined],
+  [{}, undefined],
+  [{ clusterSelector: {} }, 'matched'],
+  [{ clusterNames: ['edge'], clusterSelector: { matchLabels: { env: 'test' } } }, 'named'],
+  [{ clusterSelector: { matchExpressions: [{ key: 'env', operator: 'In', values: ['prod'] }] } }, 'matched'],
+  [{ clusterSelector: { matchExpressions: [{ key: 'zone', operator: 'NotIn', values: ['a'] }] } }, 'matched'],
+  [{ clusterSelector: { matchExpressions: [{ key: 'constructor', operator: 'Exists' }] } }, undefined],
+])('placement %j selects a prod cluster: %s', (given, expected) => {
+  expect(selector(given as never)(cluster([], { env: 'prod' }))).toBe(expected);
+});

@@ -1,0 +1,115 @@
+import * as fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { prunedBetween, shapeOf } from '../../hub/placement/shapes.ts';
+import { applyPolicy } from '../../shared/wire/bundle.ts';
+import { objectsOf, SimulatedRollout } from '../support/simulated-rollout.ts';
+
+const SEEDED = { seed: 20_262, numRuns: 200 };
+const first = (count) => `${Array.from({ length: count }, (_, index) => `o${index}`).join('+')}:v`;
+const fleetOf = (clusters, objects, deletionBudget = {}) =>
+  new SimulatedRollout({ deletionBudget }, Array(clusters).fill('0')).push(first(objects)).run(2);
+
+test.each([
+  [{}, 20, 10, false],
+  [{}, 20, 9, true],
+  [{ maxObjects: '50%' }, 20, 10, false],
+  [{ maxObjects: '50%' }, 21, 10, true],
+  [{ maxObjects: 0 }, 2, 1, true],
+  [{ maxObjects: '100%' }, 1, 0, true],
+])('with %j, going from %d objects to %d awaits approval: %s', (budget, from, to, awaits) => {
+  const fleet = fleetOf(2, from, budget).push(first(to)).step();
+  expect([fleet.last.awaiting !== undefined, fleet.ledger.current]).toEqual([awaits, first(awaits ? from : to)]);
+});
+
+test.each([
+  [{}, 'delete', 5, 5],
+  [{}, 'delete', 6, 0],
+  [{}, 'orphan', 10, 10],
+  [{ maxClusters: '20%' }, 'delete', 2, 2],
+  [{ maxClusters: '20%' }, 'delete', 3, 0],
+])('with %j, of a wish to %s on %d of 10 clusters, %d go ahead', (budget, wish, count, leaving) => {
+  const fleet = fleetOf(10, 1, budget);
+  for (const cluster of fleet.clusters.slice(0, count)) cluster.wish = wish as never;
+  expect(10 - fleet.run(3).ledger.members.size).toBe(leaving);
+});
+
+test('relabelling 100 clusters one by one removes five, and the approval covers exactly the rest', () => {
+  const fleet = fleetOf(100, 1);
+  for (const cluster of fleet.clusters.slice(0, 99)) {
+    cluster.wish = 'delete';
+    fleet.run(2);
+  }
+  expect(fleet.ledger.members.size).toBe(95);
+  const stale = fleet.last.awaiting!.id;
+  fleet.clusters[99]!.wish = 'delete';
+  expect(fleet.step({ approve: stale }).run(2).ledger.members.size).toBe(95);
+  expect(fleet.step({ approve: fleet.last.awaiting!.id }).run(3).ledger.members.size).toBe(0);
+});
+
+test.each([
+  ['ready', false],
+  ['silent', true],
+])('prunes older than the window, on a cluster that is %s, still count: %s', (health, awaits) => {
+  const fleet = fleetOf(2, 20);
+  fleet.clusters[1]!.health = health as never;
+  fleet.push(first(12)).run(2).elapse(3_600_000);
+  expect(fleet.push(first(4)).step().last.awaiting !== undefined).toBe(awaits);
+});
+
+test('without approval, no run of quick edits takes more than the budget from a cluster, staged or not', () =>
+  fc.assert(
+    fc.property(
+      fc.array(fc.subarray(objectsOf(first(8))), { maxLength: 15, size: 'max' }),
+      fc.nat(4),
+      fc.boolean(),
+      (edits, maxObjects, staged) => {
+        const rollout = staged ? { stages: [{ name: 'all', maxConcurrent: 1 }] } : undefined;
+        const fleet = new SimulatedRollout({ deletionBudget: { maxObjects }, rollout }, ['0', '0', '0'])
+          .push(first(8))
+          .run(5);
+        const pruned = [0, 0, 0];
+        for (const objects of edits) {
+          const before = fleet.revisions();
+          fleet.push(`${objects.join('+')}:v`).run(1);
+          for (const [index, revision] of fleet.revisions().entries()) {
+            const now = objectsOf(revision!);
+            pruned[index] += objectsOf(before[index]!).filter((name) => !now.includes(name)).length;
+            expect(now).not.toEqual([]);
+            expect(fleet.ledger.members.get(`c${index}`)!.shape).toBe(`shape ${now.join()}`);
+          }
+        }
+        expect(Math.max(...pruned)).toBeLessThanOrEqual(maxObjects);
+      },
+    ),
+    SEEDED,
+  ));
+
+const manifest = (apiVersion, kind, annotations = {}) => ({
+  apiVersion,
+  kind,
+  name: 'x',
+  json: JSON.stringify({ metadata: { annotations } }),
+});
+const shape = (manifests, targetNamespace = 'a') => shapeOf(manifests, applyPolicy.parse({ targetNamespace }));
+
+test.each([
+  ['ConfigMap', {}, 1],
+  ['ConfigMap', { 'spokesync.dev/keep': 'true' }, 0],
+  ['ConfigMap', { 'spokesync.dev/mode': 'observe' }, 0],
+  ['ConfigMap', { 'spokesync.dev/garbage-collectable': 'true' }, 0],
+  ['Namespace', {}, 0],
+  ['Namespace', { 'spokesync.dev/keep': 'false' }, 1],
+])('dropping a %s with %j counts as %d deletions', (kind, annotations, count) => {
+  expect(prunedBetween(shape([manifest('v1', kind, annotations)]), undefined)).toHaveLength(count);
+});
+
+test('another version deletes nothing, and another target namespace only what is namespaced', () => {
+  const objects = (version) => [
+    manifest(`autoscaling/${version}`, 'HorizontalPodAutoscaler'),
+    manifest('rbac.authorization.k8s.io/v1', 'ClusterRole'),
+  ];
+  expect(prunedBetween(shape(objects('v1')), shape(objects('v2')))).toEqual([]);
+  expect(prunedBetween(shape(objects('v1')), shape(objects('v1'), 'b'))).toEqual([
+    'autoscaling/HorizontalPodAutoscaler/a/x',
+  ]);
+});

@@ -1,0 +1,215 @@
+import * as fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { urgencyOfChange } from '../../hub/ledger/ledger.ts';
+import { advanceLineage, REMEMBERS_ALL, rememberStamps } from '../../hub/ledger/lineage.ts';
+import { type Lineage, remembers } from '../../shared/wire/sequence.ts';
+import { SimulatedRollout } from '../support/simulated-rollout.ts';
+
+const SEEDED = { seed: 20_261, numRuns: 150 };
+const ring = (value) => ({ name: `ring-${value}`, clusterSelector: { matchLabels: { ring: value } } });
+const twoStages = (rollout = {}, spec = {}, rings = ['0', '1', '1']) =>
+  new SimulatedRollout({ rollout: { stages: [ring('0'), ring('1')], ...rollout }, ...spec }, rings).push('a:1').run();
+
+describe('stages', () => {
+  test('a cluster that matches no stage joins the last', () => {
+    const fleet = twoStages({}, {}, ['9', '0']).push('a:2').step();
+    expect(fleet.revisions()).toEqual(['a:1', 'a:2']);
+    expect(fleet.run().revisions()).toEqual(['a:2', 'a:2']);
+  });
+
+  test.each([
+    [{}, [undefined]],
+    [{ optional: true }, ['a:1']],
+  ])('an empty stage with %j leaves the next at %j', (more, expected) => {
+    expect(twoStages({ stages: [{ ...ring('0'), ...more }, ring('1')] }, {}, ['1']).revisions()).toEqual(expected);
+  });
+
+  test('health at the old revision opens no gate', () => {
+    const fleet = twoStages().push('a:2');
+    for (let pass = 0; pass < 5; pass++) fleet.step();
+    expect(fleet.revisions()).toEqual(['a:2', 'a:1', 'a:1']);
+  });
+
+  test('a soak ends only when the canary has been heard after its end', () => {
+    const fleet = twoStages({ stages: [{ ...ring('0'), soak: '10s' }, ring('1')] })
+      .push('a:2')
+      .run(3);
+    fleet.now += 20_000;
+    expect(fleet.step().revisions()).toEqual(['a:2', 'a:1', 'a:1']);
+    expect(fleet.elapse().step().revisions()).toEqual(['a:2', 'a:2', 'a:2']);
+  });
+
+  test.each([
+    [0, ['a:2', 'a:1', 'a:1'], 'Running'],
+    [1, ['a:2', 'a:2', 'a:2'], 'Complete'],
+    ['34%', ['a:2', 'a:2', 'a:2'], 'Complete'],
+  ])('with maxUnknown %s and one silent cluster, the fleet is at %j', (maxUnknown, expected, phase) => {
+    const fleet = twoStages({}, { maxUnknown });
+    fleet.clusters[2]!.health = 'silent';
+    expect(fleet.push('a:2').run().revisions()).toEqual(expected);
+    expect(fleet.last.progress?.phase).toBe(phase);
+  });
+
+  test('a stage whose every cluster is silent opens no gate, whatever maxUnknown is', () => {
+    const fleet = twoStages({}, { maxUnknown: '100%' });
+    fleet.clusters[0]!.health = 'silent';
+    expect(fleet.push('a:2').run().revisions()).toEqual(['a:1', 'a:1', 'a:1']);
+  });
+
+  test.each([
+    [0, 'Halted', 'a:1'],
+    [1, 'Complete', 'a:2'],
+  ])('with maxFailures %d, one failing cluster leaves the rollout %s', (maxFailures, phase, lastHolds) => {
+    const fleet = twoStages({ maxFailures }, {}, ['0', '0', '1']);
+    fleet.clusters[0]!.health = 'failed';
+    fleet.push('a:2').run();
+    expect([fleet.last.progress?.phase, fleet.revisions()[2]]).toEqual([phase, lastHolds]);
+  });
+
+  test('a failure that passes within seconds fails nothing', () => {
+    const fleet = twoStages({ onFailure: 'Rollback' });
+    fleet.clusters[0]!.health = 'failed';
+    fleet.push('a:2').run(3).clusters[0]!.health = 'ready';
+    expect(fleet.run().revisions()).toEqual(['a:2', 'a:2', 'a:2']);
+  });
+
+  test('an automatic rollback prunes what the failed revision brought without asking, and then stays', () => {
+    const fleet = twoStages({ onFailure: 'Rollback' }, { deletionBudget: { maxObjects: 0 } });
+    fleet.clusters[0]!.health = 'failed';
+    fleet.push('a+b+c:2').run(10).clusters[0]!.health = 'ready';
+    expect(fleet.run().revisions()).toEqual(['a:1', 'a:1', 'a:1']);
+    expect([fleet.last.awaiting, fleet.ledger.pin?.cause]).toEqual([
+      undefined,
+      'revision a+b+c:2 failed on cluster c0: c0 is failed',
+    ]);
+  });
+
+  test('an automatic rollback does not swallow a newer revision that awaits approval', () => {
+    const fleet = twoStages({ onFailure: 'Rollback' }, { deletionBudget: { maxObjects: 0 } });
+    fleet.clusters[0]!.health = 'failed';
+    fleet.push('a:2').run(2).push('b:3').run(10).clusters[0]!.health = 'ready';
+    expect(fleet.run().revisions()).toEqual(['a:1', 'a:1', 'a:1']);
+    fleet.step({ approve: fleet.last.awaiting?.id });
+    expect(fleet.run().revisions()).toEqual(['b:3', 'b:3', 'b:3']);
+  });
+
+  test('history is trimmed to the limit, but keeps what a cluster holds', () => {
+    const fleet = twoStages(
+      { stages: [ring('0'), { ...ring('1'), requireApproval: true }] },
+      { revisionHistoryLimit: 1 },
+    );
+    fleet.step({ approve: fleet.last.awaiting?.id }).run();
+    for (const version of [2, 3, 4, 5]) fleet.push(`a:${version}`).run(3);
+    expect(fleet.ledger.history.map(({ revision }) => revision)).toEqual(['a:5', 'a:4', 'a:1']);
+  });
+});
+
+const fleets = fc.record({
+  rings: fc
+    .array(fc.constantFrom('0', '1', '2'), { minLength: 0, maxLength: 6 })
+    .map((more) => ['0', '1', '2', ...more]),
+  maxConcurrent: fc.integer({ min: 1, max: 3 }),
+  soak: fc.constantFrom('0', '3s'),
+  onFailure: fc.constantFrom('Halt', 'Rollback'),
+});
+const happenings = (healths) =>
+  fc.array(
+    fc.record({ cluster: fc.nat(), health: fc.constantFrom(...healths), ms: fc.constantFrom(0, 1000, 1000, 9000) }),
+    { maxLength: 40, size: 'max' },
+  );
+
+function build({ rings, onFailure, ...stage }, progressDeadline = '10m') {
+  const stages = ['0', '1', '2'].map((value) => ({ ...ring(value), ...stage }));
+  return new SimulatedRollout({ rollout: { stages, onFailure, progressDeadline } }, rings)
+    .push('a:1')
+    .run(40)
+    .push('a:2');
+}
+
+describe('whatever the clusters do', () => {
+  test('no stage starts before the earlier ones are healthy at the revision, nor goes past maxConcurrent', () =>
+    fc.assert(
+      fc.property(fleets, happenings(['ready', 'ready', 'progressing', 'failed', 'silent']), (shape, events) => {
+        const fleet = build(shape);
+        for (const { cluster, health, ms } of events) {
+          fleet.clusters[cluster % fleet.clusters.length]!.health = health;
+          const before = fleet.revisions();
+          const after = fleet.step().revisions();
+          const isProven = (each) => each.answered === 'a:2' && each.health === 'ready';
+          const moved = fleet.clusters.filter((_, index) => before[index] !== 'a:2' && after[index] === 'a:2');
+          for (const { labels } of moved)
+            expect(fleet.clusters.filter((each) => each.labels.ring! < labels.ring! && !isProven(each))).toEqual([]);
+          const inFlight = fleet.clusters.filter((each, index) => after[index] === 'a:2' && !isProven(each));
+          if (moved.length > 0) expect(inFlight.length).toBeLessThanOrEqual(shape.maxConcurrent);
+          fleet.elapse(ms);
+        }
+      }),
+      SEEDED,
+    ));
+
+  test('silence never fails a rollout, and it completes once everyone is back', () =>
+    fc.assert(
+      fc.property(fleets, happenings(['ready', 'silent']), (shape, events) => {
+        const fleet = build(shape, '2s');
+        for (const { cluster, health, ms } of events) {
+          fleet.clusters[cluster % fleet.clusters.length]!.health = health;
+          fleet.step().elapse(ms);
+        }
+        for (const cluster of fleet.clusters) cluster.health = 'ready';
+        expect(new Set(fleet.run(40).revisions())).toEqual(new Set(['a:2']));
+        expect(fleet.ledger.history[0]).toMatchObject({ revision: 'a:2', outcome: 'Complete' });
+      }),
+      SEEDED,
+    ));
+
+  test('a second pass over the same facts changes nothing', () =>
+    fc.assert(
+      fc.property(fleets, happenings(['ready', 'ready', 'progressing', 'silent']), (shape, events) => {
+        const fleet = build(shape);
+        for (const { cluster, health, ms } of events) {
+          fleet.clusters[cluster % fleet.clusters.length]!.health = health;
+          // The first pass moves clusters, and the second starts their deadlines.
+          const settled = fleet.step().step().ledger;
+          expect(fleet.step().ledger).toEqual(settled);
+          fleet.elapse(ms);
+        }
+      }),
+      SEEDED,
+    ));
+});
+
+test.each([
+  ['an ordinary edit', 'a:2', false, 'later'],
+  ['an edit in stages', 'a:2', true, 'first'],
+  ['a new object', 'a+b:2', false, 'first'],
+  ['no change', 'a:1', false, 'none'],
+])('when the ledger is stored after %s', (_, revision, staged, urgency) => {
+  const fleet = new SimulatedRollout({}, ['0']).push('a:1').run();
+  const before = fleet.ledger;
+  const after = fleet.push(revision).step().ledger;
+  for (const [name, member] of after.members) {
+    if (JSON.stringify(member) === JSON.stringify(before.members.get(name)))
+      after.members.set(name, before.members.get(name)!);
+  }
+  expect(urgencyOfChange(before, after, staged)).toBe(urgency);
+});
+
+describe('lineage', () => {
+  const after = (epochs: number[], from: Lineage = { stamps: [], floor: 0 }) =>
+    epochs.reduce((lineage, epoch) => advanceLineage(lineage, epoch, true), from);
+
+  test('a restored hub does not remember what came after its backup, however much it does later', () => {
+    const backup = after([10, 10]);
+    const lost = after([10, 11], backup).stamps;
+    const restored = after([20, 20, 20, 20], backup);
+    expect([[10, 2], ...lost].map((stamp) => remembers(restored, stamp as never))).toEqual([true, false, false]);
+    expect(
+      lost.every((stamp) => remembers(rememberStamps(restored, lost), stamp) && remembers(REMEMBERS_ALL, stamp)),
+    ).toBe(true);
+  });
+
+  test('stays short over many epochs, and still remembers the first, but no stray', () => {
+    const lineage = after(Array.from({ length: 50 }, (_, index) => index + 1));
+    expect([lineage.stamps.length, remembers(lineage, [1, 1]), remembers(lineage, [0, 5])]).toEqual([8, true, false]);
+  });
+});
