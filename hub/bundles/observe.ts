@@ -7,7 +7,7 @@ import type { Target } from './targets.ts';
 
 function healthOf({ state, applied, healthy }: Outcome): Observation['health'] {
   if (state === 'Failed') return 'failed';
-  if (state === 'Held' || state === 'Suspended') return 'silent';
+  if (state === 'Held' || state === 'Suspended' || state === 'Unknown') return 'silent';
   const settled = state === 'Ready' || ((state === 'Drifted' || state === 'AwaitingApproval') && applied && healthy);
   return settled ? 'ready' : 'progressing';
 }

@@ -47,9 +47,8 @@ export class Auditor {
     hub.redis.on('ready', () => this.requestAll());
     reports.on('incomplete', (link) => this.#requestNudge(link));
     reports.on('heartbeat', (link) => {
-      if (!hub.role.leading) return;
       this.#retireRemovals(link);
-      if (this.#lags(link)) this.#requestNudge(link);
+      if (hub.role.leading && this.#lags(link)) this.#requestNudge(link);
     });
   }
 
@@ -80,6 +79,9 @@ export class Auditor {
     log.warn('Redis has lost data; storing it again');
     this.#blobs.forgetAll();
     this.requestAll();
+    // Records that were mended on reconnecting, before the loss was known, went without their content.
+    const orders = this.#clusters.all().flatMap((link) => [...link.records.values()].map(({ order }) => order));
+    for (const content of new Set(orders.map(({ content }) => content))) if (content) await this.#blobs.store(content);
   }
 
   #requestNudge({ name }: ClusterLink): void {
@@ -94,13 +96,13 @@ export class Auditor {
       if (!report?.outcome.removed || compareSequences(report.sequence, sequence) < 0) continue;
       link.records.delete(bundle);
       // If this fails, the next audit finds the record again.
-      this.#hub.redis.hdel(link.keys.records, bundle).catch(() => undefined);
+      if (this.#hub.role.leading) this.#hub.redis.hdel(link.keys.records, bundle).catch(() => undefined);
       this.#clusters.emit('placement', bundle, link);
     }
   }
 
   #lags(link: ClusterLink): boolean {
-    if (link.heartbeat?.refused.some(({ missingContent }) => missingContent)) return true;
+    if (link.heartbeat?.refused.some(({ bundle }) => !link.newerRecords.has(bundle))) return true;
     const patience = Date.now() - this.#hub.options.agentTimeout / 10;
     for (const [bundle, { sequence, sentAt = 0 }] of link.records) {
       const report = link.reports.get(bundle);

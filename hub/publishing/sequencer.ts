@@ -24,7 +24,7 @@ export class Sequencer {
   }
 
   canPass(mark: Sequence): boolean {
-    return mark[0] <= this.epoch + MAX_JUMP;
+    return mark[0] <= Math.max(this.epoch, Date.now() / 1000) + MAX_JUMP;
   }
 
   /** Afterwards, every new sequence is above the mark. */

@@ -62,16 +62,18 @@ export class Recorder {
   async #record(key: string): Promise<void> {
     const state = this.#states.get(key);
     if (!state?.result) return this.#archive(key);
-    const { bundle, summary } = state.result;
-    const { bundles, clusters } = this.#services;
+    const { bundle, summary, informed } = state.result;
+    const { hub, bundles, clusters } = this.#services;
     const about = `${bundle.metadata.generation} ${summary.revision} ${summary.pendingApproval?.id}`;
     const last = this.#last.get(state);
     if (last?.about === about && Date.now() < last.nextAt) return this.#queue.addAfter(key, last.nextAt - Date.now());
-    // Just after the hub's own start, agents have had no chance to be heard.
+    // Just after the hub's own start, agents have had no chance to be heard, and that is no news about them.
     const written = bundles.get(key)?.status;
     const unchanged =
       written?.observedGeneration === bundle.metadata.generation && written?.revision === summary.revision;
-    if (unchanged && summary.clusters.unknown > 0 && !clusters.warm) return this.#queue.addAfter(key, 1000);
+    const uninformed = !informed && hub.redis.status === 'ready';
+    if (unchanged && (uninformed || (summary.clusters.unknown > 0 && !clusters.warm)))
+      return this.#queue.addAfter(key, 1000);
 
     let writes = 0;
     try {
