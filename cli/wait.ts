@@ -13,7 +13,7 @@ import { kubeSource } from './status/kube-source.ts';
 import { within } from './status/show.ts';
 import type { BundleName, StatusSource } from './status/source.ts';
 
-export const WAIT_EXIT = { reached: 0, failed: 1, timedOut: 3 } as const;
+export const WAIT_EXIT = { reached: 0, failed: 1, error: 2, timedOut: 3 } as const;
 
 const POLL_MS = 250;
 const LONG_POLL_MS = 1000;

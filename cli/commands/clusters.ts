@@ -14,9 +14,9 @@ function clusters(argument: string | undefined, options: Options): Promise<void>
   const name = argument ?? options.clusterName;
   const wanted = ({ state }: { state: string }) => !options.state || state === options.state;
   if (name === undefined) {
-    const none = options.state
-      ? `No ${options.state} clusters.`
-      : 'No clusters found; `spokesync join NAME` registers one.';
+    const hint =
+      options.namespace && !options.hubUrl ? "-n must name the hub's namespace" : '`spokesync join` adds one';
+    const none = options.state ? `No ${options.state} clusters.` : `No clusters found; ${hint}.`;
     return show(source, options, {
       read: async () => ({ items: (await source.clusters()).filter(wanted) }),
       describe: ({ items }, wide) => (items.length > 0 ? clusterTable(items, wide) : [none]),

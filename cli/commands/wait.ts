@@ -23,6 +23,7 @@ interface Options extends SourceOptions {
 
 async function wait(name: string, options: Options): Promise<void> {
   const { state, timeout: timeoutMs, clusterName: cluster, output } = options;
+  process.exitCode = WAIT_EXIT.error;
   const source = bundleSource(options);
   const named = bundleName(name, source.namespace);
   process.exitCode = await waitOn(source, { ...named, state, timeoutMs, cluster, report: output ? note : print });
@@ -41,7 +42,7 @@ export function register(program: Command): void {
       'after',
       [
         examples('spokesync wait web -n team-a --timeout 10m', 'spokesync wait web --state AwaitingApproval'),
-        `\nExit codes: ${WAIT_EXIT.reached} reached; ${WAIT_EXIT.failed} Failed; ${WAIT_EXIT.timedOut} timed out in another state.`,
+        `\nExit codes: ${WAIT_EXIT.reached} reached; ${WAIT_EXIT.failed} Failed; ${WAIT_EXIT.error} could not ask; ${WAIT_EXIT.timedOut} timed out in another state.`,
       ].join('\n'),
     )
     .action(wait);

@@ -34,7 +34,8 @@ export function hubSource(api: HubApi, namespace: string | undefined): StatusSou
 
     async observe(bundle, state, withinMs) {
       const query = { wait: state, timeout: `${Math.ceil(withinMs)}ms` };
-      return { bundle: await api.get<BundleView>(withQuery(paths.bundle(bundle), query)), mayLag: false };
+      const answer = await api.get<BundleView>(withQuery(paths.bundle(bundle), query));
+      return { bundle: answer, mayLag: answer.state !== 'Ready' };
     },
 
     placement: (bundle, name) =>

@@ -33,7 +33,7 @@ groups:
           summary: "{{ $value }} clusters are not connected"
           description: "`spokesync clusters --state Unknown` lists them. They get no changes until they return."
       - alert: SpokesyncSlowDelivery
-        expr: histogram_quantile(0.9, sum by (job, le) (rate(spokesync_change_to_applied_seconds_bucket[15m]))) > 20
+        expr: histogram_quantile(0.9, sum by (job, le) (rate(spokesync_change_to_applied_seconds_bucket[15m]))) > 15
         for: 15m
         labels: { severity: warning }
         annotations:

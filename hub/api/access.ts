@@ -26,6 +26,7 @@ export const admitAnyone: Authenticate = async () => ANYONE;
 /** A revoked token or right stops working within this time. */
 export const ACCESS_TTL_MS = 10_000;
 const REVIEW_TIMEOUT_MS = 10_000;
+const MAX_WAITING_REVIEWS = 1000;
 
 interface User {
   username: string;
@@ -34,8 +35,12 @@ interface User {
   extra?: Record<string, string[]>;
 }
 
+export interface ReviewClient {
+  unthrottled(): Pick<KubeClient, 'request'>;
+}
+
 export interface AccessOptions {
-  client: Pick<KubeClient, 'request'>;
+  client: ReviewClient;
   log: Logger;
   /** Whoever may list bundles here sees every cluster. */
   hubNamespace: string;
@@ -52,7 +57,7 @@ class ReviewedCaller implements Caller {
   readonly #review: Review;
   readonly #options: AccessOptions;
   readonly #answers = new Map<string, Promise<boolean>>();
-  readonly #fewAtOnce = pLimit(8);
+  readonly #fewAtOnce = pLimit(4);
   #latest: { namespaces: readonly string[]; scope: Scope } | undefined;
 
   constructor(user: User, review: Review, options: AccessOptions) {
@@ -94,11 +99,15 @@ class ReviewedCaller implements Caller {
 
 /** Bearer tokens by TokenReview and rights by SubjectAccessReview. A review that fails lets nobody in. */
 export function admitByKubernetes(options: AccessOptions): Authenticate {
+  // Reviews have a limit of their own: under the hub's, a flood of false tokens would hold up syncing.
+  const client = options.client.unthrottled();
+  const fewAtOnce = pLimit(8);
   const review: Review = async <Status>({ apiVersion, kind, plural }: Kind, spec: object) => {
+    if (fewAtOnce.pendingCount >= MAX_WAITING_REVIEWS) throw new HttpProblem(429, 'too many new callers; ask again');
     try {
       const request = { body: { apiVersion, kind, spec }, signal: AbortSignal.timeout(REVIEW_TIMEOUT_MS) };
-      return (await options.client.request<{ status: Status }>('POST', `/apis/${apiVersion}/${plural}`, request))
-        .status;
+      const path = `/apis/${apiVersion}/${plural}`;
+      return (await fewAtOnce(() => client.request<{ status: Status }>('POST', path, request))).status;
     } catch (error) {
       options.log.warn({ review: kind, error: messageOf(error) }, 'cannot check an API caller');
       throw new HttpProblem(503, `the hub cannot check who you are: its ${kind} failed; the hub's log has the cause`);

@@ -10,7 +10,7 @@ import type { Registry } from 'prom-client';
 import type { KubeClient } from '../../shared/kube/client.ts';
 import type { FleetView } from '../status/fleet-view.ts';
 import { type Scope, scopeOf } from '../status/view-entries.ts';
-import type { Authenticate, Caller } from './access.ts';
+import type { Authenticate, Caller, ReviewClient } from './access.ts';
 import type { ApiBackend } from './backend.ts';
 import { HttpProblem } from './problems.ts';
 
@@ -33,7 +33,7 @@ export type App = FastifyInstance<
 export interface RouteContext {
   view: FleetView;
   backend: ApiBackend;
-  client: Pick<KubeClient, 'find' | 'request'>;
+  client: Pick<KubeClient, 'find'> & ReviewClient;
   registry: Registry;
   authenticate: Authenticate;
   /** Aborted when the server stops, which ends long polls and streams. */
@@ -42,7 +42,7 @@ export interface RouteContext {
 
 export function requireReady(backend: ApiBackend): void {
   const reason = backend.notReady();
-  if (reason !== undefined) throw new HttpProblem(503, `the hub is not ready yet: ${reason}`);
+  if (reason !== undefined) throw new HttpProblem(503, `not ready yet: ${reason}`);
 }
 
 /** In a namespace that the hub cannot read, a missing bundle proves nothing. */

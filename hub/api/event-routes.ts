@@ -5,13 +5,14 @@ import { sleep } from '../../shared/runtime/backoff.ts';
 import type { FleetChange, FleetView } from '../status/fleet-view.ts';
 import { type Scope, sees } from '../status/view-entries.ts';
 import { ACCESS_TTL_MS } from './access.ts';
+import { Allowance } from './allowance.ts';
 import { type App, type RouteContext, requestedScope, requireReady } from './context.ts';
 import { EventStream } from './event-stream.ts';
 import { fleetFilters } from './parameters.ts';
 import { HttpProblem } from './problems.ts';
 import { answers } from './responses.ts';
 
-const MAX_STREAMS = 512;
+const MAX_STREAMS = 1024;
 const RECHECK_MS = ACCESS_TTL_MS / 2;
 
 function isVisible(view: FleetView, scope: Scope, cluster: string | undefined, change: FleetChange): boolean {
@@ -31,13 +32,13 @@ function dataOf(view: FleetView, scope: Scope, change: FleetChange): unknown {
 }
 
 export function eventRoutes(app: App, { view, backend, registry, authenticate, stopping }: RouteContext): void {
-  let streams = 0;
+  const streams = new Allowance('event streams', MAX_STREAMS);
   new Gauge({
     name: 'spokesync_api_event_streams',
     help: 'Open streams of server-sent events.',
     registers: [registry],
     collect() {
-      this.set(streams);
+      this.set(streams.used);
     },
   });
 
@@ -57,7 +58,7 @@ export function eventRoutes(app: App, { view, backend, registry, authenticate, s
     },
     async ({ caller, query, headers }, reply) => {
       let scope = await requestedScope(caller, query.namespace);
-      if (streams >= MAX_STREAMS) throw new HttpProblem(429, `this replica already serves ${MAX_STREAMS} streams`);
+      streams.take(reply);
       const { raw } = reply.hijack();
       raw.writeHead(200, {
         ...(reply.getHeaders() as OutgoingHttpHeaders),
@@ -77,7 +78,6 @@ export function eventRoutes(app: App, { view, backend, registry, authenticate, s
       });
       raw.once('close', wakeUp);
       stopping.addEventListener('abort', wakeUp);
-      streams++;
       try {
         while (!raw.destroyed && !stopping.aborted) {
           await sleep(RECHECK_MS, wake.signal);
@@ -93,7 +93,6 @@ export function eventRoutes(app: App, { view, backend, registry, authenticate, s
         // The stream ends, and the reader meets the same problem when it connects again.
         if (!(error instanceof HttpProblem)) throw error;
       } finally {
-        streams--;
         unsubscribe();
         stopping.removeEventListener('abort', wakeUp);
         // A reader that has stalled would keep what is unsent for ever.

@@ -23,6 +23,11 @@ export async function awaitState(
 ): Promise<BundleView | undefined> {
   const key = keyOf(named);
   const deadline = performance.now() + timeoutMs;
+  const latestGeneration = async () =>
+    (await client.find(KINDS.syncBundle, named, { metadataOnly: true }).catch(() => undefined))?.metadata.generation;
+  // Only Ready is checked against the sources: a bundle may be Failed just because they cannot be read.
+  const isCurrent = async ({ generation }: BundleView) =>
+    state === 'Ready' ? backend.isCurrent(key).catch(() => false) : generation === (await latestGeneration());
   let wake = new AbortController();
   const wakeUp = () => wake.abort();
   const unsubscribe = view.onChange((change) => {
@@ -34,10 +39,8 @@ export async function awaitState(
       wake = new AbortController();
       const seen = view.bundle(key);
       // A bundle that was created a moment ago is worth waiting for; a mistyped name is not.
-      if (!seen && !(await client.find(KINDS.syncBundle, named, { metadataOnly: true }).catch(() => undefined))) {
-        return view.bundle(key);
-      }
-      const current = seen?.state === state && (await backend.isCurrent(key).catch(() => false));
+      if (!seen && (await latestGeneration()) === undefined) return view.bundle(key);
+      const current = seen?.state === state && (await isCurrent(seen));
       const bundle = view.bundle(key);
       if (current && bundle === seen) return bundle;
       const left = deadline - performance.now();

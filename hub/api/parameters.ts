@@ -32,7 +32,7 @@ export const fleetFilters = {
 
 export const waitQuery = z
   .strictObject({
-    wait: state.optional().describe('Holds the answer until the latest generation and sources are in this state.'),
+    wait: state.optional().describe('Holds the answer until the latest generation is in this state.'),
     timeout: z
       .string()
       .refine((text) => duration.safeParse(text).success && parseDuration(text) <= parseDuration(MAX_WAIT), {

@@ -6,6 +6,7 @@ import { isRecord } from '../../shared/kube/objects.ts';
 import { dnsLabel, objectName } from '../../shared/resources/fields.ts';
 import { API_VERSION } from '../../shared/resources/names.ts';
 import { syncBundleSpec } from '../../shared/resources/sync-bundle.ts';
+import { Allowance } from './allowance.ts';
 import { type App, forbidden, type RouteContext, requireReadable } from './context.ts';
 import { noQuery } from './parameters.ts';
 import { badRequest, HttpProblem, refusalsOf } from './problems.ts';
@@ -13,7 +14,8 @@ import { answers, sendJson } from './responses.ts';
 import { brokenRules } from './spec-rules.ts';
 
 const MAX_BODY_BYTES = 32 << 20;
-const MAX_RUNNING = 8;
+/** Even a small preview keeps every one of its clusters busy. */
+const MIN_COUNTED_BYTES = 2 << 20;
 
 const unsavedBundle = z.object({
   apiVersion: z.literal(API_VERSION).default(API_VERSION),
@@ -52,7 +54,7 @@ export function previewRoutes(app: App, { backend }: RouteContext): void {
     }
   });
 
-  let running = 0;
+  const bodies = new Allowance('previews', 4 * MAX_BODY_BYTES);
   app.post(
     '/preview',
     {
@@ -64,10 +66,9 @@ export function previewRoutes(app: App, { backend }: RouteContext): void {
         response: answers('What the bundle would change on each cluster. Nothing is stored.', previewResult),
       },
       validatorCompiler: (route) => (route.httpPart === 'body' ? validateBody : app.validatorCompiler!(route)),
-      onRequest: async (_request, reply) => {
-        if (running >= MAX_RUNNING) throw new HttpProblem(429, `${MAX_RUNNING} previews are running; ask again`);
-        running++;
-        reply.raw.once('close', () => running--);
+      onRequest: async ({ headers }, reply) => {
+        const size = Number(headers['content-length'] ?? MAX_BODY_BYTES);
+        bodies.take(reply, Math.min(Math.max(size, MIN_COUNTED_BYTES), MAX_BODY_BYTES));
       },
     },
     async ({ caller, body }, reply) => {

@@ -8,7 +8,7 @@ import { buildApp } from '../../hub/api/app.ts';
 import { apiOptions, clusterFacts, filledView, placementView } from '../support/served-view.ts';
 
 const MAX_RATIO = 5;
-/** A fleet ten times the size may cost this much more; the rest is noise. */
+/** Up to this factor, a larger fleet's higher cost is taken for noise. */
 const MAX_GROWTH = 1.5;
 const REQUESTS = 2000;
 const ROUNDS = 11;
@@ -32,7 +32,7 @@ async function serve(clusters: number, bundles: number): Promise<void> {
   const view = filledView(clusters, bundles);
   // Reviews are cached, so what a real API server takes to answer them is no part of a request's cost.
   const review = { status: { authenticated: true, user: { username: 'bench' }, allowed: true } };
-  const client = { find: async () => undefined, request: async () => review as never };
+  const client = { find: async () => undefined, unthrottled: () => ({ request: async () => review as never }) };
   const app = await buildApp(apiOptions(view, { auth: 'kubernetes', client }), new AbortController().signal);
   app.get(EMPTY, (_request, reply) => void reply.send());
   const origin = await app.listen({ host: '127.0.0.1', port: 0 });
@@ -95,9 +95,9 @@ async function report(): Promise<void> {
   for (const [index, route] of ROUTES.entries()) {
     const ratios = results.map((costs) => (costs[index] as number) / (costs[0] as number));
     const cells = results.map((costs, fleet) => `${costs[index]?.toFixed(0)} us, ${ratios[fleet]?.toFixed(1)}x`);
-    const missed = ratios.some(
-      (ratio, fleet) => ratio > Math.min(MAX_RATIO, (ratios[fleet - 1] ?? ratio) * MAX_GROWTH),
-    );
+    const [smallest = 0, ...larger] = results.map((costs) => costs[index] as number);
+    const grows = route !== EMPTY && Math.max(...larger) > smallest * MAX_GROWTH;
+    const missed = grows || Math.max(...ratios) > MAX_RATIO;
     console.log(`${route.padEnd(56)}${cells.map((cell) => cell.padStart(18)).join('')}${missed ? '  MISSED' : ''}`);
     if (missed) process.exitCode = 1;
   }

@@ -90,7 +90,7 @@ describe.concurrent('with Kubernetes tokens', () => {
   test('reviews are cached', async () => {
     const reviews = [];
     const request = (method, path, options) => (reviews.push(path), planes.hub.client.request(method, path, options));
-    const api = await serve({ client: { request } });
+    const api = await serve({ client: { unthrottled: () => ({ request }) } });
     await Promise.all(Array.from({ length: 20 }, () => api.as(planes.hub, '/summary')));
     expect(reviews.map((path) => path.split('/').at(-1))).toEqual(['tokenreviews', 'subjectaccessreviews']);
   });

@@ -1,5 +1,6 @@
 import { beforeAll, expect, test } from 'vitest';
 import { WHOLE_FLEET } from '../../hub/status/view-entries.ts';
+import { STATES } from '../../shared/resources/names.ts';
 import { launchBrowser, openPage } from '../support/browser.ts';
 import { configMap, eventually, sandbox, startFleet, unique } from '../support/index.ts';
 import { createReader } from '../support/readers.ts';
@@ -106,11 +107,24 @@ test('the grid of 1,000 clusters by 100 bundles draws only what is in sight, and
   await page.getByText('100 bundles, 1000 clusters').waitFor();
   await page.locator('.grid').focus();
   for (const key of ['End', ...Array(10).fill('PageDown')]) await page.keyboard.press(key);
-  const failed = page.getByTitle('team-9/bundle-0099 on cluster-0999: Failed');
+  const failed = page.getByRole('gridcell', { name: 'team-9/bundle-0099 on cluster-0999: Failed' });
   await failed.waitFor();
-  expect(await page.locator('.cell').count()).toBeLessThan(2000);
-  const shapeOf = (cell) => cell.locator('path').getAttribute('d');
-  expect(await shapeOf(failed)).not.toBe(await shapeOf(page.locator('.cell[data-state=Ready]').first()));
+  await page.getByRole('columnheader', { name: 'cluster-0999' }).waitFor();
+  expect(await page.locator('.grid *').count()).toBeLessThan(600);
+  // The red and the green of the last two cells of the last row, beside their icons.
+  const [ready, red] = await page
+    .locator('canvas')
+    .evaluate((canvas) =>
+      [55, 25].map((fromRight) => [
+        ...canvas.getContext('2d').getImageData(canvas.width - fromRight, canvas.height - 15, 1, 1).data,
+      ]),
+    );
+  expect([ready[0] < ready[1], red[0] > 2 * red[1]]).toEqual([true, true]);
+  const shapes = await page.locator('.legend path').evaluateAll((paths) => paths.map((path) => path.getAttribute('d')));
+  expect(new Set(shapes).size).toBe(STATES.length);
+  const { x, y } = await failed.boundingBox();
+  await page.mouse.move(x - 15, y - 15);
+  await page.getByRole('gridcell', { name: 'team-9/bundle-0089 on cluster-0998: Ready' }).waitFor();
 
   await page.getByLabel('State').selectOption('NotReady');
   await page.getByText('1 bundle, 1 cluster').waitFor();

@@ -65,6 +65,7 @@ describe.concurrent.each(['a kubeconfig', 'the hub'])('reading from %s', (source
   test('wait has an exit code for each outcome', async () => {
     const code = async (...args) => (await attempt(['wait', ...args, ...flags()])).code;
     expect(await code(good)).toBe(0);
+    expect(await code('absent')).toBe(2);
     expect(await code(broken, '--timeout', '0')).toBe(1);
     expect(await code(good, '--state', 'Held', '--timeout', '100ms')).toBe(3);
     expect(await code(broken, '--cluster-name', 'one', '--hub-namespace', fleet.hubNamespace)).toBe(0);

@@ -75,7 +75,10 @@ export function apiOptions(view: FleetView, options: Partial<ApiOptions> = {}): 
   return {
     view,
     backend,
-    client: { find: async () => undefined, request: () => Promise.reject(new Error('there is no API server')) },
+    client: {
+      find: async () => undefined,
+      unthrottled: () => ({ request: () => Promise.reject(new Error('there is no API server')) }),
+    },
     log: pino({ level: 'silent' }),
     registry: new Registry(),
     namespace: 'spokesync',

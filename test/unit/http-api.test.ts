@@ -176,9 +176,25 @@ describe('the long poll', () => {
     expect(await state()).toBe('Failed');
   });
 
+  served(
+    'for another state asks only for the latest generation, since the sources may be the fault',
+    async ({ api }) => {
+      const state = async () => (await api.get(`/bundles/${KEY}?wait=Failed&timeout=20ms`)).body.state;
+      api.backend.isCurrent = async () => false;
+      api.client.find = async () => ({ metadata: { generation: 2 } }) as any;
+      api.view.setBundle(bundleView(KEY, { state: 'Failed' }));
+      expect(await state()).toBe('Progressing');
+      api.view.setBundle(bundleView(KEY, { state: 'Failed', generation: 2 }));
+      expect(await state()).toBe('Failed');
+    },
+  );
+
   served('waits for a bundle that only the API server knows yet, but not for a mistyped one', async ({ api }) => {
     expect((await api.get('/bundles/team-0/new?wait=Ready&timeout=1h')).status).toBe(404);
-    api.client.find = async () => setImmediate(() => api.view.setBundle(bundleView('team-0/new'))) as any;
+    api.client.find = async () => {
+      setImmediate(() => api.view.setBundle(bundleView('team-0/new')));
+      return { metadata: { generation: 1 } } as any;
+    };
     expect((await api.get('/bundles/team-0/new?wait=Ready')).body.state).toBe('Ready');
   });
 
@@ -284,6 +300,18 @@ describe('preview', () => {
       status: 422,
       detail: 'Secret web is missing',
     });
+  });
+
+  served('gives one caller a bounded share, and takes it back', async ({ api }) => {
+    const result = Promise.withResolvers<any>();
+    let running = 0;
+    api.backend.preview = () => (running++, result.promise);
+    const admitted = Array.from({ length: 32 }, () => post(api, { metadata, spec: {} }));
+    await eventually(() => running === 32);
+    expect((await post(api, { metadata, spec: {} })).status).toBe(429);
+    result.resolve({ changed: false, groups: [], notChecked: [] });
+    await Promise.all(admitted);
+    await eventually(async () => (await post(api, { metadata, spec: {} })).status === 200);
   });
 
   served('refuses a body that is too large before reading it', async ({ api }) => {

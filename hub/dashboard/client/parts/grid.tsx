@@ -4,12 +4,12 @@ import { BY_URGENCY } from '../../../../shared/api/states.ts';
 import { keyOf } from '../../../../shared/kube/objects.ts';
 import { stateAt } from '../grid-filter.ts';
 import { bundleLink, clusterLink, placementLink } from '../route.ts';
-import { Badge, StateIcon, spoken } from './state.tsx';
+import { type Area, CELL, drawCells } from './grid-canvas.ts';
+import { StateIcon, spoken } from './state.tsx';
 
-const CELL = 30;
 const LABEL_WIDTH = 250;
 const MAX_HEAD_HEIGHT = 150;
-/** The drawn part moves in steps of this many cells, so most scrolling renders nothing. */
+/** The drawn area moves in steps of this many cells, so most scrolling draws nothing. */
 const STEP = 4;
 
 interface Place {
@@ -32,30 +32,43 @@ const px = (size: number) => `${size}px`;
 const clamp = (value: number, low: number, high: number) => Math.max(low, Math.min(value, high));
 
 function drawn(offset: number, size: number): [first: number, end: number] {
-  const step = STEP * CELL;
-  return [Math.max(0, Math.floor(offset / step) - 1) * STEP, (Math.ceil((offset + size) / step) + 1) * STEP];
+  const first = Math.max(0, Math.floor(offset / (STEP * CELL)) - 1) * STEP;
+  return [first, first + Math.ceil(size / CELL) + 3 * STEP];
 }
 
-function describe(grid: Grid, { row, column }: Place): string {
-  const [bundle, cluster] = [grid.bundles[row], grid.clusters[column]];
-  return bundle && cluster
-    ? `${keyOf(bundle)} on ${cluster.name}: ${spoken(stateAt(grid, row, column) ?? 'not placed')}`
-    : '';
+function cellAt(grid: Grid, { row, column }: Place): { label: string; href: string } | undefined {
+  const [bundle, cluster, state] = [grid.bundles[row], grid.clusters[column], stateAt(grid, row, column)];
+  if (!bundle || !cluster) return undefined;
+  return {
+    label: `${keyOf(bundle)} on ${cluster.name}: ${spoken(state ?? 'not placed')}`,
+    href: state ? placementLink(bundle, cluster.name) : bundleLink(bundle),
+  };
 }
 
-/** Only the cells in sight exist, so its cost does not depend on the size of the fleet. */
+/**
+ * Only what is in sight is drawn, so its cost does not depend on the size of the fleet. The cells are a picture; the
+ * one under the pointer or the keyboard is also a link, which gives it a tooltip and a voice.
+ */
 export function FleetGrid({ grid }: { grid: Grid }) {
   const { bundles, clusters } = grid;
   const scroller = useRef<HTMLDivElement>(null);
+  const canvas = useRef<HTMLCanvasElement>(null);
+  const legend = useRef<HTMLElement>(null);
   const [sight, setSight] = useState([0, 0, 0, 0]);
   const [chosen, setChosen] = useState<Place>({ row: 0, column: 0 });
   const [top = 0, bottom = 0, left = 0, right = 0] = sight;
-  const active = {
-    row: clamp(chosen.row, 0, bundles.length - 1),
-    column: clamp(chosen.column, 0, clusters.length - 1),
-  };
+  const area: Area = { top, left, bottom: Math.min(bottom, bundles.length), right: Math.min(right, clusters.length) };
+  const inGrid = (row: number, column: number) => ({
+    row: clamp(row, 0, bundles.length - 1),
+    column: clamp(column, 0, clusters.length - 1),
+  });
+  const active = inGrid(chosen.row, chosen.column);
+  const cell = cellAt(grid, active);
+  const cellId = `cell-${active.row}-${active.column}`;
   const longestName = clusters.reduce((longest, { name }) => Math.max(longest, name.length), 0);
   const headHeight = Math.min(MAX_HEAD_HEIGHT, 44 + longestName * 7);
+  const x = (column: number) => px(LABEL_WIDTH + column * CELL);
+  const y = (row: number) => px(headHeight + row * CELL);
 
   function measure() {
     const box = scroller.current;
@@ -74,25 +87,31 @@ export function FleetGrid({ grid }: { grid: Grid }) {
     return () => observer.disconnect();
   }, [headHeight]);
 
+  useLayoutEffect(() => {
+    const draw = () => canvas.current && legend.current && drawCells(canvas.current, legend.current, grid, area);
+    draw();
+    addEventListener('themechange', draw);
+    return () => removeEventListener('themechange', draw);
+  }, [grid, sight]);
+
+  function open(place: Place) {
+    location.hash = cellAt(grid, place)?.href ?? location.hash;
+  }
+
   function onKeyDown(event: KeyboardEvent) {
     const [box, move] = [scroller.current, MOVES[event.key]];
-    const [bundle, cluster] = [bundles[active.row], clusters[active.column]];
-    if (event.key === 'Enter' && bundle && cluster) {
-      location.hash = stateAt(grid, active.row, active.column)
-        ? placementLink(bundle, cluster.name)
-        : bundleLink(bundle);
-    }
+    if (event.key === 'Enter') open(active);
     if (!box || !move || event.altKey || event.metaKey) return;
     event.preventDefault();
-    const row = clamp(active.row + move.row, 0, bundles.length - 1);
-    const column = clamp(active.column + move.column, 0, clusters.length - 1);
+    const { row, column } = inGrid(active.row + move.row, active.column + move.column);
     setChosen({ row, column });
     box.scrollTop = clamp(box.scrollTop, (row + 1) * CELL + headHeight - box.clientHeight, row * CELL);
     box.scrollLeft = clamp(box.scrollLeft, (column + 1) * CELL + LABEL_WIDTH - box.clientWidth, column * CELL);
   }
 
-  const columns = clusters.slice(left, right).map((cluster, index) => ({ cluster, column: left + index }));
-  const at = (column: number) => ({ left: px(LABEL_WIDTH + column * CELL) });
+  const pointedAt = ({ offsetX, offsetY }: MouseEvent) =>
+    inGrid(top + Math.floor(offsetY / CELL), left + Math.floor(offsetX / CELL));
+
   return (
     <>
       <div
@@ -103,24 +122,33 @@ export function FleetGrid({ grid }: { grid: Grid }) {
         aria-label="Bundles by cluster. Arrow keys move, Enter opens."
         aria-rowcount={bundles.length + 1}
         aria-colcount={clusters.length + 1}
-        aria-activedescendant="active-cell"
+        aria-activedescendant={cellId}
         style={{ '--cell': px(CELL), '--label': px(LABEL_WIDTH), '--head': px(headHeight) }}
         onScroll={measure}
         onKeyDown={onKeyDown}
       >
-        <div
-          class="sheet"
-          style={{ width: px(LABEL_WIDTH + clusters.length * CELL), height: px(headHeight + bundles.length * CELL) }}
-        >
+        <div class="sheet" style={{ width: x(clusters.length), height: y(bundles.length) }}>
+          <canvas
+            ref={canvas}
+            aria-hidden="true"
+            style={{
+              left: x(left),
+              top: y(top),
+              width: px((area.right - left) * CELL),
+              height: px((area.bottom - top) * CELL),
+            }}
+            onMouseMove={(event) => setChosen(pointedAt(event))}
+            onClick={(event) => open(pointedAt(event))}
+          />
           <div class="head" role="row" aria-rowindex={1}>
-            <span class="side" role="columnheader" aria-label="Bundle" />
-            {columns.map(({ cluster: { name, state }, column }) => (
+            <span class="corner" role="columnheader" aria-label="Bundle" />
+            {clusters.slice(left, right).map(({ name, state }, index) => (
               <span
                 key={name}
                 class="top"
                 role="columnheader"
-                aria-colindex={column + 2}
-                style={at(column)}
+                aria-colindex={left + index + 2}
+                style={{ left: x(left + index) }}
                 data-state={state}
               >
                 <a href={clusterLink(name)} tabIndex={-1} title={`${name}: ${spoken(state)}`}>
@@ -130,15 +158,14 @@ export function FleetGrid({ grid }: { grid: Grid }) {
               </span>
             ))}
           </div>
-          {bundles.slice(top, bottom).map((bundle, index) => {
-            const row = top + index;
-            return (
+          <div class="sides" role="rowgroup" style={{ height: px(bundles.length * CELL) }}>
+            {bundles.slice(top, bottom).map((bundle, index) => (
               <div
                 key={keyOf(bundle)}
-                class="row"
                 role="row"
-                aria-rowindex={row + 2}
-                style={{ top: px(headHeight + row * CELL) }}
+                aria-rowindex={top + index + 2}
+                aria-owns={top + index === active.row ? cellId : undefined}
+                style={{ top: px((top + index) * CELL) }}
               >
                 <span class="side" role="rowheader" data-state={bundle.state}>
                   <StateIcon state={bundle.state} />
@@ -147,38 +174,34 @@ export function FleetGrid({ grid }: { grid: Grid }) {
                     {bundle.name}
                   </a>
                 </span>
-                {columns.map(({ cluster, column }) => {
-                  const state = stateAt(grid, row, column);
-                  return (
-                    <span
-                      key={cluster.name}
-                      class="cell"
-                      role="gridcell"
-                      id={row === active.row && column === active.column ? 'active-cell' : undefined}
-                      title={describe(grid, { row, column })}
-                      aria-colindex={column + 2}
-                      data-state={state}
-                      style={at(column)}
-                    >
-                      {state && (
-                        <a href={placementLink(bundle, cluster.name)} tabIndex={-1} aria-label={spoken(state)}>
-                          <StateIcon state={state} />
-                        </a>
-                      )}
-                    </span>
-                  );
-                })}
               </div>
-            );
-          })}
+            ))}
+          </div>
+          {cell && (
+            <span
+              id={cellId}
+              class="cell"
+              role="gridcell"
+              aria-label={cell.label}
+              aria-colindex={active.column + 2}
+              style={{ left: x(active.column), top: y(active.row) }}
+            >
+              <a href={cell.href} tabIndex={-1} title={cell.label} />
+            </span>
+          )}
         </div>
       </div>
-      <footer class="legend">
-        {BY_URGENCY.toReversed().map((state) => (
-          <Badge key={state} state={state} />
+      <footer class="legend" ref={legend}>
+        {[...BY_URGENCY.toReversed(), undefined].map((state) => (
+          <span key={state ?? 'none'}>
+            <span class="swatch" data-state={state}>
+              {state && <StateIcon state={state} />}
+            </span>
+            {spoken(state ?? 'NotPlaced')}
+          </span>
         ))}
-        <span class="position">{describe(grid, active)}</span>
       </footer>
+      <p class="position">{cell?.label}</p>
     </>
   );
 }

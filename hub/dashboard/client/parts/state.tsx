@@ -3,7 +3,7 @@ import type { State } from '../../../../shared/resources/names.ts';
 import type { ClusterCounts } from '../../../../shared/resources/sync-bundle.ts';
 
 /** Every state has a shape of its own, so none is told by colour alone. */
-const SHAPES: Record<State, string> = {
+export const SHAPES: Record<State, string> = {
   Ready: 'M3.5 8.5l3 3 6-7',
   Progressing: 'M13 8a5 5 0 1 1-1.7-3.75M12.2 1.8v3h-3',
   Pending: 'M3.5 8h.01M8 8h.01M12.5 8h.01',

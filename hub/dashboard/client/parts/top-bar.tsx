@@ -20,6 +20,12 @@ function ThemeChoice() {
   useLayoutEffect(() => {
     document.documentElement.dataset.theme = theme;
     localStorage.setItem(THEME_KEY, theme);
+    // What is drawn on a canvas does not follow the style sheet by itself.
+    const announce = () => dispatchEvent(new Event('themechange'));
+    const system = matchMedia('(prefers-color-scheme: dark)');
+    announce();
+    system.addEventListener('change', announce);
+    return () => system.removeEventListener('change', announce);
   }, [theme]);
   return (
     <select aria-label="Theme" value={theme} onChange={(event) => setTheme(event.currentTarget.value)}>
