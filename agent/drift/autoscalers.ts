@@ -36,7 +36,7 @@ export async function isAutoscaled(pass: Pass, plan: Plan, { ref, spec }: Want, 
   const target = `${ref.namespace} ${spec.groupKind}/${ref.name}`;
   if (plan.autoscaled.has(target)) return true;
   const watch = await pass.cluster.autoscalers.open(pass, KINDS.horizontalPodAutoscaler, ref.namespace);
-  if (hasStatus(watch.cache.problem(), 403, 404)) return false;
+  if (!watch.cache.isSynced() && hasStatus(watch.cache.problem(), 403, 404)) return false;
   if (fresh && !targetsIn(watch).has(target)) await watch.cache.refresh();
   if (!watch.cache.isSynced())
     throw new Problem('the autoscalers, which may own its replicas, cannot be listed', 'transient');

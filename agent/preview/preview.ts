@@ -119,7 +119,7 @@ function changesDefinition(pass: Pass, plan: Plan, { spec }: Want): boolean {
   return definition !== undefined && pass.bundle.inventory.get(definition.id)?.hash !== definition.spec.hash;
 }
 
-async function previewDropped(pass: Pass, entry: Entry): Promise<ObjectChange[]> {
+async function previewDropped(pass: Pass, id: string, entry: Entry): Promise<ObjectChange[]> {
   const kind = await pass.cluster.kinds.resolveStored(entry);
   if (kind instanceof Error) throw kind;
   const object = kind && (await pass.read(kind, entry));
@@ -127,7 +127,7 @@ async function previewDropped(pass: Pass, entry: Entry): Promise<ObjectChange[]>
   if (!live || !isOwned(pass.origin, entry, live)) return [];
   if (pass.directive.action === 'orphan') return [change(entry, 'keep', 'it would be released and left in place')];
   if (!pass.cluster.options.controllers.has('prune')) return [change(entry, 'keep', 'pruning is switched off')];
-  const fate = fateOf(pass, entry, live, text(object, 'spec', 'names', 'kind'));
+  const fate = await fateOf(pass, { id, ref: entry, kind }, live, text(object, 'spec', 'names', 'kind'));
   if ('reason' in fate) return [change(entry, 'keep', fate.reason)];
   if (fate.action === 'withdraw') return [change(entry, 'keep', "it is another bundle's; this one's labels would go")];
   // Without a body the flag goes in the URL, so that audit logs do not show a real delete.
@@ -152,8 +152,8 @@ async function previewPass(pass: Pass): Promise<{ plan: Plan; changes: ObjectCha
         : change(ref, 'error', problem.message),
     ),
     ...(
-      await inParallel(dropped, ([, entry]) =>
-        previewDropped(pass, entry).catch((error: unknown) =>
+      await inParallel(dropped, ([id, entry]) =>
+        previewDropped(pass, id, entry).catch((error: unknown) =>
           entry.uid ? [change(entry, 'error', explain(error, entry))] : [],
         ),
       )

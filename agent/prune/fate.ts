@@ -3,7 +3,9 @@ import type { Live } from '../drift/live.ts';
 import { CRD, groupKindOf, NAMESPACE } from '../reconcile/order.ts';
 import type { Pass } from '../reconcile/pass.ts';
 import type { Entry } from '../state/inventory.ts';
+import { isClaimed } from './claimants.ts';
 import { reasonToKeep } from './decide.ts';
+import type { DroppedObject } from './waiting.ts';
 
 export type Fate = { action: 'delete' | 'withdraw' } | { action: 'hand-over' | 'keep'; reason: string };
 
@@ -30,9 +32,10 @@ function reasonInUse(pass: Pass, entry: Entry, definedKind: string | undefined):
 }
 
 /** What becomes of a dropped object that is ours and due. For a CRD, `definedKind` is the kind that it serves. */
-export function fateOf(pass: Pass, entry: Entry, live: Live, definedKind?: string): Fate {
+export async function fateOf(pass: Pass, object: DroppedObject, live: Live, definedKind?: string): Promise<Fate> {
+  const entry = object.ref;
   if (entry.shared) return { action: 'withdraw' };
-  if (live.sharers || pass.cluster.claimedByAnother(entry, pass.bundle.name)) {
+  if (live.sharers || (await isClaimed(pass, object))) {
     return { action: 'hand-over', reason: 'another bundle declares it' };
   }
   const reason = reasonToKeep(entry, entry.rules?.keep, live.keep) ?? reasonInUse(pass, entry, definedKind);

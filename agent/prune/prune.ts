@@ -35,7 +35,7 @@ async function waitByWatch(pruning: Pruning, dropped: DroppedObject, watched: Li
     return wait(pruning, step, dropped, watched);
   }
   const mayBeInUse =
-    step === 'remove' && isCollectable(dropped.ref) && fateOf(pass, dropped.ref, watched).action === 'delete';
+    step === 'remove' && isCollectable(dropped.ref) && (await fateOf(pass, dropped, watched)).action === 'delete';
   return mayBeInUse ? whileReferenced(pruning, dropped) : undefined;
 }
 

@@ -5,6 +5,7 @@ import { Outdated } from '../reconcile/failures.ts';
 import type { Verdict } from '../reconcile/outcome.ts';
 import type { Pass } from '../reconcile/pass.ts';
 import type { Entry } from '../state/inventory.ts';
+import { isClaimed } from './claimants.ts';
 import { deleteClaims, findClaims, takesClaimsAlong } from './claims.ts';
 import { fateOf } from './fate.ts';
 import { release, withdraw } from './release.ts';
@@ -35,10 +36,11 @@ export async function whileReferenced(pruning: Pruning, { id, ref }: DroppedObje
   return staysWhile(pass, ref, `${memo.referenced.user} refers to it`);
 }
 
-async function deleteExactly(pass: Pass, { kind, ref }: DroppedObject, { uid, resourceVersion }: Live) {
+async function deleteExactly(pass: Pass, dropped: DroppedObject, { uid, resourceVersion }: Live) {
+  const { kind, ref } = dropped;
   const { prunes } = pass.cluster.metrics;
+  if (await isClaimed(pass, dropped)) throw new Outdated();
   pass.assertCurrent('remove');
-  if (pass.cluster.claimedByAnother(ref, pass.bundle.name)) throw new Outdated();
   try {
     // The resourceVersion makes the checks of owner, keep and hold part of the delete itself.
     const remains = await pass.client.delete(kind, ref, { uid, resourceVersion });
@@ -67,7 +69,7 @@ export async function remove(
   const { pass } = pruning;
   const { ref: entry, kind } = dropped;
   const live = project(object, kind);
-  const fate = fateOf(pass, entry, live, text(object, 'spec', 'names', 'kind'));
+  const fate = await fateOf(pass, dropped, live, text(object, 'spec', 'names', 'kind'));
   if ('reason' in fate) {
     await release(pass, dropped, object, fate.action === 'hand-over');
     if (fate.action === 'keep') noteStayed(pass, dropped, fate.reason);

@@ -1,4 +1,5 @@
 import { messageOf } from '../../shared/errors.ts';
+import { hasStatus } from '../../shared/kube/errors.ts';
 import { backoffDelay, every, sleep } from '../../shared/runtime/backoff.ts';
 import { WorkQueue } from '../../shared/runtime/work-queue.ts';
 import type { Directive, ObjectChange, Outcome } from '../../shared/wire/bundle.ts';
@@ -7,7 +8,7 @@ import { dryRunOutcome, previewChanges } from '../preview/preview.ts';
 import { StateStore } from '../state/state-store.ts';
 import type { Assignment, PreviewRequest, Target } from '../target.ts';
 import { Cluster, type ClusterOptions } from './cluster.ts';
-import { Superseded, severityOf } from './failures.ts';
+import { Superseded } from './failures.ts';
 import { bareOutcome } from './outcome.ts';
 import { inParallel, within } from './parallel.ts';
 import { Pass } from './pass.ts';
@@ -137,8 +138,9 @@ export class ClusterTarget implements Target {
       }
     } catch (error) {
       if (error instanceof Superseded || this.#stopping.signal.aborted) return;
-      const isPassing = severityOf(error instanceof Error && error.cause ? error.cause : error) === 'transient';
-      this.#announce(bundle, directive, bareOutcome(isPassing ? 'Unknown' : 'Failed', messageOf(error)));
+      // An API server that is away says nothing about the revision, so only a refusal fails it.
+      const isRefused = hasStatus(error instanceof Error ? (error.cause ?? error) : error, 400, 403, 404, 413, 422);
+      this.#announce(bundle, directive, bareOutcome(isRefused ? 'Failed' : 'Unknown', messageOf(error)));
       throw error;
     }
   }

@@ -2,7 +2,7 @@ import type { Registry } from 'prom-client';
 import type { KubeClient } from '../../shared/kube/client.ts';
 import { Discovery } from '../../shared/kube/discovery.ts';
 import type { Kind } from '../../shared/kube/kinds.ts';
-import { identityOf, type KubeObject, type ObjectRef, splitKey } from '../../shared/kube/objects.ts';
+import { identityOf, type KubeObject, splitKey } from '../../shared/kube/objects.ts';
 import { LABELS } from '../../shared/resources/names.ts';
 import type { Logger } from '../../shared/telemetry/logger.ts';
 import { scaleTargetOf } from '../drift/autoscalers.ts';
@@ -97,10 +97,6 @@ export class Cluster {
   bundleOf(origin: string | undefined): TrackedBundle | undefined {
     const prefix = this.originOf('');
     return origin?.startsWith(prefix) ? this.bundles.get(origin.slice(prefix.length)) : undefined;
-  }
-
-  claimedByAnother(ref: ObjectRef, than: string): boolean {
-    return this.bundles.values().some((bundle) => bundle.name !== than && bundle.claims(ref));
   }
 
   /** Puts the answer to a write into the watch, without waking the writer for its own work. */

@@ -55,11 +55,14 @@ export const GRACE_MS = 5000;
 // An unknown field or a duplicate list key is answered with HTTP 500, although retrying cannot help.
 const UNTYPEABLE = /failed to create typed patch object/;
 
+// Refusals that the control plane itself is about to end.
+const NOT_YET = /is being terminated|is terminating|error looking up service account|status unknown for quota/;
+
 export function severityOf(error: unknown): Severity {
   if (error instanceof Problem) return error.severity;
   if (!(error instanceof KubeError)) return 'transient';
   if (hasStatus(error, 400, 413, 415, 422) || UNTYPEABLE.test(error.message)) return 'invalid';
-  return hasStatus(error, 403, 404, 405) ? 'refused' : 'transient';
+  return hasStatus(error, 403, 405) && !NOT_YET.test(error.message) ? 'refused' : 'transient';
 }
 
 export function nextFailure(

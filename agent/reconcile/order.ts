@@ -10,6 +10,11 @@ export const NAMESPACE = '/Namespace';
 export const SECRET = '/Secret';
 export const CRD = 'apiextensions.k8s.io/CustomResourceDefinition';
 
+/** Whether the object lives in that namespace, or is it. */
+export function isInNamespace(ref: ObjectRef, namespace: string): boolean {
+  return (groupKindOf(ref) === NAMESPACE ? ref.name : ref.namespace) === namespace;
+}
+
 const WORKLOAD_RANK = 3;
 const CUSTOM_RESOURCE_RANK = 4;
 /** These can block requests for other objects, so they come after all of them. */

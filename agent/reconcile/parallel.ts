@@ -7,7 +7,7 @@ const REQUESTS_PER_BUNDLE = 8;
  * After a failure it starts no more, and rejects only once those in flight have ended.
  */
 export async function inParallel<T, R>(items: readonly T[], task: (item: T) => Promise<R>): Promise<R[]> {
-  const results = new Array<R>(items.length);
+  const results: R[] = [];
   const remaining = items.entries();
   const pacer = new Pacer();
   const errors: unknown[] = [];

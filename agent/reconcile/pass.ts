@@ -17,7 +17,7 @@ import {
   severityOf,
   stateOfFailure,
 } from './failures.ts';
-import { groupKindOf, NAMESPACE } from './order.ts';
+import { isInNamespace } from './order.ts';
 import type { Verdict } from './outcome.ts';
 import type { TrackedBundle } from './tracked-bundle.ts';
 
@@ -101,8 +101,7 @@ export class Pass {
 
   /** The agent's namespace holds every bundle's content and the agent's key. */
   isOffLimits(ref: ObjectRef): boolean {
-    if (!this.isTenant) return false;
-    return (groupKindOf(ref) === NAMESPACE ? ref.name : ref.namespace) === this.cluster.options.namespace;
+    return this.isTenant && isInNamespace(ref, this.cluster.options.namespace);
   }
 
   assertWithinLimits(ref: ObjectRef): void {

@@ -16,8 +16,9 @@ export class StateStore {
     const states = new Map<string, Decoded>();
     for (const stored of await this.#secrets.loadAll()) {
       if (!stored.id.startsWith(this.#prefix)) continue;
-      const decoded = 'damage' in stored ? { damage: stored.damage } : decodeState(stored.text);
-      states.set(stored.id.slice(this.#prefix.length), decoded);
+      const bundle = stored.id.slice(this.#prefix.length);
+      if ('text' in stored) states.set(bundle, decodeState(stored.text));
+      else states.set(bundle, stored.newerFormat ? { refusal: stored.damage } : { damage: stored.damage });
     }
     return states;
   }

@@ -7,7 +7,8 @@ import { inParallel } from '../../agent/reconcile/parallel.ts';
 import { startCluster } from '../../cli/local/cluster.ts';
 import { startEtcd } from '../../cli/local/etcd.ts';
 import { installCrds } from '../../cli/local/install-crds.ts';
-import { closeSandbox, configMap, eventually, Plane, sandbox, startFleet } from '../support/index.ts';
+import { every } from '../../shared/runtime/backoff.ts';
+import { closeSandbox, configMap, eventually, Plane, sandbox, startFleet, unique } from '../support/index.ts';
 
 const CASES = process.argv.length > 2 ? process.argv.slice(2) : ['1000x10', '10000x100', '10000x1'];
 /** Longer than the default --sync-period. */
@@ -21,10 +22,10 @@ async function seconds(work: () => Promise<unknown>): Promise<number> {
   return Number(((performance.now() - start) / 1000).toFixed(1));
 }
 
-async function measure(objects: number, bundles: number) {
-  const etcdUrl = await startEtcd(sandbox());
-  const startPlane = async (name: string) => new Plane(await startCluster(sandbox(), { name, etcdUrl, audit: true }));
-  const [hubPlane, plane] = await Promise.all([startPlane('hub'), startPlane('target')]);
+async function measure(etcdUrl: string, objects: number, bundles: number) {
+  const start = (role: string) => startCluster(sandbox(), { name: unique(role), etcdUrl, audit: true });
+  const servers = await Promise.all([start('hub'), start('target')]);
+  const [hubPlane, plane] = [new Plane(servers[0]), new Plane(servers[1])];
   await installCrds(hubPlane.client);
   const fleet = await startFleet({ hubPlane, clusters: [{ name: 'one', plane }] });
   const cluster = fleet.clusters.one!;
@@ -48,17 +49,19 @@ async function measure(objects: number, bundles: number) {
   });
 
   let peak = 0;
-  const sampler = setInterval(async () => {
+  const sampling = new AbortController();
+  const sample = async () => {
     peak = Math.max(peak, await mebibytes());
-  }, 500);
+  };
+  const sampler = every(500, sampling.signal, sample, console.error);
   const firstSync = await seconds(async () => {
     await inParallel(specs, ({ name, sources }) => fleet.putBundle(name, { sources }));
     await allReady();
   });
   const cpu = await cpuSeconds();
   await inParallel(names, (name) => fleet.ready(name, LONG));
-  clearInterval(sampler);
-  peak = Math.max(peak, await mebibytes());
+  sampling.abort();
+  await sampler.then(sample);
 
   const rest = cluster.audit();
   await delay(REST_MS);
@@ -68,7 +71,7 @@ async function measure(objects: number, bundles: number) {
   await cluster.agent.stop();
   const afterRestart = cluster.audit({ resource: 'configmaps', verb: ['get', 'patch'] });
   const restart = await seconds(() => cluster.startAgent().then(allReady));
-  return {
+  const result = {
     objects,
     bundles,
     'first sync (s)': firstSync,
@@ -80,12 +83,22 @@ async function measure(objects: number, bundles: number) {
     'RSS after it (MiB)': await mebibytes(),
     'reads and applies in it': (await afterRestart.requests()).length,
   };
+  await fleet.stop();
+  await Promise.all(servers.map((server) => server.stop()));
+  return result;
 }
 
-const results: object[] = [];
-for (const size of CASES) {
-  const [objects = 0, bundles = 1] = size.split('x').map(Number);
-  results.push(await measure(objects, bundles).finally(closeSandbox));
+try {
+  const etcdUrl = await startEtcd(sandbox());
+  const results: object[] = [];
+  for (const size of CASES) {
+    const [objects = 0, bundles = 1] = size.split('x').map(Number);
+    results.push(await measure(etcdUrl, objects, bundles));
+  }
+  console.log(
+    `Node ${process.version}, ${availableParallelism()} cores shared by all processes; leases are not counted`,
+  );
+  console.table(results);
+} finally {
+  await closeSandbox();
 }
-console.log(`Node ${process.version}, ${availableParallelism()} cores shared by all processes; leases are not counted`);
-console.table(results);

@@ -20,8 +20,7 @@ async function startInjector() {
     algorithm: 'sha256',
     extensions,
   });
-  const server = createServer({ key: pems.private, cert: pems.cert }, async (request, response) => {
-    const review: any = await json(request);
+  const mutate = (review: any) => {
     const main = review.request.object.spec.template.spec.containers.find(({ name }) => name === 'main');
     const value = [
       { name: 'sidecar', image: 'example.test/proxy:1' },
@@ -29,8 +28,10 @@ async function startInjector() {
     ];
     const patch = btoa(JSON.stringify([{ op: 'replace', path: '/spec/template/spec/containers', value }]));
     const answer = { uid: review.request.uid, allowed: true, patchType: 'JSONPatch', patch };
-    response.setHeader('content-type', 'application/json');
-    response.end(JSON.stringify({ apiVersion: review.apiVersion, kind: review.kind, response: answer }));
+    return JSON.stringify({ apiVersion: review.apiVersion, kind: review.kind, response: answer });
+  };
+  const server = createServer({ key: pems.private, cert: pems.cert }, (request, response) => {
+    void json(request).then((review) => response.setHeader('content-type', 'application/json').end(mutate(review)));
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   sandbox().defer(() => {

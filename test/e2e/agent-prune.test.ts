@@ -119,7 +119,7 @@ describe.concurrent('owners', () => {
   test('a namespace made by createNamespace outlives its bundle, and may be declared later', async () => {
     const [name, later, made] = [unique('maker'), unique('later'), unique('made')];
     await on.put(name, [configMap(name)], { targetNamespace: made, createNamespace: false });
-    await on.until(name, 'Failed', /not found/);
+    await on.until(name, 'Failed', /namespaces .* not found/);
     await on.sync(name, [configMap(name)], { targetNamespace: made });
     await on.fleet.deleteBundle(name);
     await on.sync(later, [namespace(made, { a: '1' })]);

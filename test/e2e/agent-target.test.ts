@@ -261,6 +261,17 @@ describe.concurrent('a tenant', () => {
     expect(JSON.stringify(outcomes)).not.toMatch(/hunter2|landlord/);
   });
 
+  test('cannot keep an object from being pruned by declaring it, unless it may write it', async () => {
+    const [revoked, given] = [configMap('revoked', {}, { namespace: elsewhere }), configMap('given')];
+    await agent.sync('grants', [revoked, given]);
+    const uid = await live.uid(given);
+    agent.put('clings', [revoked, given], { dependsOn: [{ name: 'absent' }] }, asTenant);
+    await agent.until('clings', 'Failed');
+    await agent.sync('grants', []);
+    expect(await live.find(revoked)).toBeUndefined();
+    expect(await live.uid(given)).toBe(uid);
+  });
+
   test('is not told the names of matching namespaces that it cannot use', async () => {
     const policy = {
       targetNamespace: undefined,

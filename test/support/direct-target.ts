@@ -49,6 +49,7 @@ export class DirectTarget {
       client,
       namespace: this.account.namespace,
       hubId: this.hubId,
+      cluster: 'direct',
       log: createLogger(process.env.SPOKESYNC_LOG_LEVEL ?? 'silent', 'agent'),
       registry: this.registry,
       workers: 10,

@@ -178,6 +178,8 @@ describe('failures', () => {
     [500, 'failed calling webhook', 'transient'],
     [422, 'is invalid', 'invalid'],
     [403, 'forbidden', 'refused'],
+    [403, 'unable to create new content in namespace a because it is being terminated', 'transient'],
+    [404, 'namespaces "a" not found', 'transient'],
   ] as const)('%i %s is %s', ([code, message, severity]) => expect(severityOf(error(code, message))).toBe(severity));
 
   test('a transient error fails an object only once it lasts, and retries slow down', () => {
