@@ -23,6 +23,7 @@ export interface ApiServer extends Endpoint {
   token: string;
   kubeconfig: string;
   /** For the cluster's own controllers, whose requests are not audited. */
+  systemToken: string;
   systemKubeconfig: string;
   auditLog: string | undefined;
   stop(): Promise<void>;
@@ -110,6 +111,7 @@ export function startApiServer(sandbox: Sandbox, options: ApiServerOptions): Pro
       port,
       token: tokens.admin,
       kubeconfig: sandbox.writeFile(`${name}.kubeconfig`, kubeconfigText(endpoint, tokens.admin)),
+      systemToken: tokens.controllers,
       systemKubeconfig: sandbox.writeFile(`${name}-system.kubeconfig`, kubeconfigText(endpoint, tokens.controllers)),
       auditLog,
       start,

@@ -1,8 +1,7 @@
-import { KubeClient } from '../../shared/kube/client.ts';
-import { loadConnection } from '../../shared/kube/credentials.ts';
 import { KINDS } from '../../shared/kube/kinds.ts';
 import { createLogger } from '../../shared/telemetry/logger.ts';
 import { type ApiServer, type ApiServerOptions, startApiServer } from './api-server.ts';
+import { clientFor } from './kubeconfig.ts';
 import { runPodStandIn } from './pod-stand-in.ts';
 import { programPath } from './programs.js';
 import type { Sandbox } from './sandbox.ts';
@@ -39,7 +38,7 @@ async function startControllers(sandbox: Sandbox, server: ApiServer): Promise<vo
     '--kube-api-qps=500',
     '--kube-api-burst=1000',
   ]);
-  const client = new KubeClient(loadConnection({ kubeconfig: server.systemKubeconfig }), {});
+  const client = clientFor(server, server.systemToken);
   const stop = new AbortController();
   const standIn = runPodStandIn(client, createLogger('error', 'pod-stand-in'), stop.signal);
   sandbox.defer(async () => {

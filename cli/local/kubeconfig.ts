@@ -1,3 +1,6 @@
+import { KubeClient } from '../../shared/kube/client.ts';
+import { Connection } from '../../shared/kube/connection.ts';
+
 export interface Endpoint {
   name: string;
   url: string;
@@ -16,4 +19,10 @@ export function kubeconfigText({ name, url, ca }: Endpoint, token: string): stri
     'current-context': name,
   };
   return JSON.stringify(config, null, 2);
+}
+
+/** Without going through a kubeconfig, whose library takes every test file a second to load. */
+export function clientFor({ name, url, ca }: Endpoint, token: string): KubeClient {
+  const cluster = { name, server: url, caData: Buffer.from(ca).toString('base64'), skipTLSVerify: false };
+  return new KubeClient(new Connection({ cluster, user: { name, token } }));
 }

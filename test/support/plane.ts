@@ -1,9 +1,8 @@
 import type { ApiServer } from '../../cli/local/api-server.ts';
-import { kubeconfigText } from '../../cli/local/kubeconfig.ts';
+import { clientFor, kubeconfigText } from '../../cli/local/kubeconfig.ts';
 import { programPath } from '../../cli/local/programs.js';
 import { type RunOptions, run } from '../../cli/local/run.ts';
-import { KubeClient } from '../../shared/kube/client.ts';
-import { loadConnection } from '../../shared/kube/credentials.ts';
+import type { KubeClient } from '../../shared/kube/client.ts';
 import { Discovery } from '../../shared/kube/discovery.ts';
 import { KINDS, type Kind } from '../../shared/kube/kinds.ts';
 import type { KubeObject } from '../../shared/kube/objects.ts';
@@ -45,7 +44,7 @@ export class Plane {
     this.token = info.token;
     this.kubeconfig = info.kubeconfig;
     this.#auditLog = info.auditLog!;
-    this.client = new KubeClient(loadConnection({ kubeconfig: info.kubeconfig }), {});
+    this.client = clientFor(info, info.token);
     this.#discovery = new Discovery(this.client);
     sandbox().defer(() => this.client.close());
   }
