@@ -1,5 +1,6 @@
 // `npm test`: every check, then every test. With arguments, only vitest, which gets them.
-import { spawnSync } from 'node:child_process';
+import { spawn, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 
@@ -47,7 +48,10 @@ for (const [name, ...command] of args.length === 0 ? CHECKS : []) {
   console.log(`Checking ${name}`);
   if (!succeeds(...command)) failed.push(name);
 }
-if (!succeeds(tool('vitest'), 'run', ...args)) failed.push('tests');
+const vitest = spawn(tool('vitest'), ['run', ...args], { stdio: 'inherit' });
+for (const signal of ['SIGINT', 'SIGTERM'] as const) process.on(signal, () => vitest.kill(signal));
+await once(vitest, 'exit');
+if (vitest.exitCode !== 0) failed.push('tests');
 
 if (failed.length > 0) {
   console.error(`Failed: ${failed.join(', ')}`);

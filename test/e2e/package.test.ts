@@ -1,0 +1,64 @@
+import { cpSync, existsSync, readFileSync, symlinkSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { afterEach, beforeAll, expect, test, vi } from 'vitest';
+import { configMap, KINDS, run, sandbox, spokesync, startFleet } from '../support/index.ts';
+
+let repository: string;
+
+const npm = (cwd: string, ...args: string[]) =>
+  run('npm', [...args, '--prefer-offline', '--no-audit', '--no-fund'], { cwd });
+
+/** Installs the package in a new project, and has the harness run that copy. */
+async function install(source: string) {
+  const project = sandbox().makeFolder('project');
+  await npm(project, 'install', '--prefix', project, source);
+  vi.stubEnv('SPOKESYNC_TEST_PROGRAM', join(project, 'node_modules/.bin/spokesync'));
+  return project;
+}
+
+async function expectHubAgentAndDashboard() {
+  const fleet = await startFleet({ clusters: ['two'], labels: { two: { env: 'prod' } } });
+  await fleet.sync('web', [configMap('web', { env: '${cluster.labels.env}' })], { substitute: true });
+  const arrived = await fleet.clusters.two.client.get(KINDS.configMap, { namespace: fleet.namespace, name: 'web' });
+  expect(arrived.data).toEqual({ env: 'prod' });
+
+  const page = await (await fleet.fetch('/')).text();
+  const assets = [...page.matchAll(/(?:src|href)="([^"]+\.(?:js|css)[^"]*)"/g)].map(
+    ([, path]) => new URL(path, fleet.hub.url),
+  );
+  expect(await Promise.all(assets.map(async (url) => (await fetch(url)).status))).toEqual([200, 200]);
+  await fleet.stop();
+}
+
+// A copy, since packing builds dist/ again and other tests are running that.
+beforeAll(async () => {
+  repository = sandbox().makeFolder('repository');
+  const { stdout } = await run('git', ['ls-files', '-z', '--cached', '--others', '--exclude-standard']);
+  for (const file of stdout.split('\0').filter((path) => existsSync(path))) cpSync(file, join(repository, file));
+  const author = ['-c', 'user.name=test', '-c', 'user.email=test@example.com', '-c', 'commit.gpgsign=false'];
+  for (const args of [['init'], ['add', '.'], [...author, 'commit', '-m', 'Copy']])
+    await run('git', args, { cwd: repository });
+  symlinkSync(resolve('node_modules'), join(repository, 'node_modules'));
+});
+
+afterEach(() => void vi.unstubAllEnvs());
+
+test('the tarball holds only what users need, and runs hub, agent, dashboard and demo', async () => {
+  const [{ filename, files }] = Object.values<any>(JSON.parse((await npm(repository, 'pack', '--json')).stdout));
+  const paths = files.map(({ path }) => path);
+  expect(paths).toEqual(
+    expect.arrayContaining(['LICENSE', 'dist/spokesync.js', 'deploy/charts/spokesync-hub/crds/crds.yaml']),
+  );
+  expect(paths.filter((path) => !/^(dist\/|deploy\/|LICENSE$|README\.md$|package\.json$)/.test(path))).toEqual([]);
+
+  const project = await install(join(repository, filename));
+  const { packages } = JSON.parse(readFileSync(join(project, 'package-lock.json'), 'utf8'));
+  expect(Object.keys(packages)).toEqual(['', 'node_modules/spokesync']);
+  await expectHubAgentAndDashboard();
+  expect((await spokesync(['demo', '--once'], { cwd: project })).stdout).toContain('http://127.0.0.1:');
+});
+
+test('installing from a git URL builds a program that runs hub, agent and dashboard', async () => {
+  await install(`git+file://${repository}`);
+  await expectHubAgentAndDashboard();
+});
