@@ -11,7 +11,8 @@ const PROGRAMS = {
   node: { pin: 'nodejs=24.16.0', oldest: [24, 11], ask: ['--version'] },
   'kube-apiserver': { pin: 'kubernetes-server=1.34.3', oldest: [1, 32], ask: ['--version'] },
   'kube-controller-manager': { pin: 'kubernetes-server=1.34.3', oldest: [1, 32], ask: ['--version'] },
-  kubectl: { pin: 'kubernetes-client=1.34.3', oldest: [1, 32], ask: ['version', '--client'] },
+  // kubectl supports servers up to one minor version newer than itself.
+  kubectl: { pin: 'kubernetes-client=1.34.3', oldest: [1, 33], ask: ['version', '--client'] },
   etcd: { pin: 'etcd=3.4.16', oldest: [3, 4], ask: ['--version'] },
   'redis-server': { pin: 'redis-server=8.8.0', oldest: [7, 0], ask: ['--version'] },
   helm: { pin: 'kubernetes-helm=4.2.0', oldest: [4, 0], ask: ['version', '--short'] },
