@@ -1,5 +1,8 @@
-export function clip(text: string, length: number): string {
-  return text.length <= length ? text : `${text.slice(0, length - 3).toWellFormed()}...`;
+/** To a number of UTF-8 bytes, which is what limits on stored text count. */
+export function clip(text: string, bytes: number): string {
+  if (text.length * 3 <= bytes || new TextEncoder().encodeInto(text, new Uint8Array(bytes)).read === text.length)
+    return text;
+  return `${text.slice(0, new TextEncoder().encodeInto(text, new Uint8Array(bytes - 3)).read)}...`;
 }
 
 export function plural(count: number, noun: string): string {

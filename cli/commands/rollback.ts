@@ -1,14 +1,15 @@
 import type { Command } from 'commander';
 import { UserError } from '../../shared/errors.ts';
 import { ANNOTATIONS } from '../../shared/resources/names.ts';
-import type { SyncBundleStatus } from '../../shared/resources/sync-bundle.ts';
+import { MAX_HISTORY_IN_STATUS, type SyncBundleStatus } from '../../shared/resources/sync-bundle.ts';
 import type { ClientOptions } from '../client.ts';
 import { BundleOperation, operationCommand } from '../status/operation.ts';
 
 export function rollbackTarget(key: string, { history = [], revision }: SyncBundleStatus, to?: string): string {
   const kept = `it keeps ${history.map((entry) => `${entry.revision} (${entry.outcome})`).join(', ') || 'none'}`;
   if (to !== undefined) {
-    if (history.some((entry) => entry.revision === to)) return to;
+    // Beyond a full list, only the hub knows, and it says so in an Event if it has no such revision.
+    if (history.length === MAX_HISTORY_IN_STATUS || history.some((entry) => entry.revision === to)) return to;
     throw new UserError(`${key} has no revision ${to}; ${kept}`);
   }
   const earlier = history.slice(history.findIndex((entry) => entry.revision === revision) + 1);

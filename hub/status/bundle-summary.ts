@@ -1,3 +1,4 @@
+import { BY_URGENCY, urgentFirst } from '../../shared/api/states.ts';
 import { resolveLimit } from '../../shared/resources/fields.ts';
 import type { State } from '../../shared/resources/names.ts';
 import type {
@@ -38,16 +39,7 @@ export interface SummaryInput {
 }
 
 const MAX_PROBLEMS = 5;
-const WORST_FIRST: readonly State[] = [
-  'Failed',
-  'Drifted',
-  'Unknown',
-  'AwaitingApproval',
-  'Progressing',
-  'Pending',
-  'Held',
-  'Suspended',
-];
+const NOT_READY = BY_URGENCY.filter((state) => state !== 'Ready');
 
 /** A bundle in a few bounded fields, however many clusters and failing objects it has. */
 export function summarize(input: SummaryInput): BundleSummary {
@@ -77,11 +69,11 @@ export function summarize(input: SummaryInput): BundleSummary {
   // Such as objects that were dropped and stay.
   const remarks = byState.get('Ready')?.filter(({ message }) => message !== '') ?? [];
   if (remarks.length > 0) notes.push(firstOf(remarks));
-  const worst = WORST_FIRST.find((state) => count(state) > 0 && (state !== 'Unknown' || passedOver === 0));
+  const worst = NOT_READY.find((state) => count(state) > 0 && (state !== 'Unknown' || passedOver === 0));
   const { state, message } = verdict(input, clusters, (worst && byState.get(worst)) || [], leaving);
 
   const troubled = [
-    ...WORST_FIRST.flatMap((each) => byState.get(each)?.slice(0, MAX_PROBLEMS) ?? []),
+    ...NOT_READY.flatMap((each) => byState.get(each)?.slice(0, MAX_PROBLEMS) ?? []),
     ...leaving.slice(0, MAX_PROBLEMS),
   ];
   const current = !input.obstacle && !input.awaiting;
@@ -117,7 +109,7 @@ function verdict(
   };
   if (phase !== 'active') {
     const what = phase === 'deleting' ? 'its deletion' : `its handover to class ${spec.className}`;
-    const blocking = leaving.toSorted((a, b) => WORST_FIRST.indexOf(a.state) - WORST_FIRST.indexOf(b.state));
+    const blocking = urgentFirst(leaving);
     const message = blocking.length > 0 ? `${what} waits for ${firstOf(blocking)}` : `${what} is done on every cluster`;
     const stuck = blocking.find(({ state }) => state === 'Failed' || state === 'Suspended');
     return approval ?? { state: stuck?.state ?? 'Progressing', message };

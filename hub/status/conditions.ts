@@ -1,9 +1,12 @@
 import type { Condition } from '../../shared/resources/fields.ts';
-import type { SyncBundle, SyncBundleStatus } from '../../shared/resources/sync-bundle.ts';
+import {
+  type HistoryEntry,
+  MAX_HISTORY_IN_STATUS,
+  type SyncBundle,
+  type SyncBundleStatus,
+} from '../../shared/resources/sync-bundle.ts';
 import { clip } from '../../shared/text.ts';
 import type { BundleSummary } from './bundle-summary.ts';
-
-const MAX_HISTORY = 21;
 
 export type Finding = [type: string, holds: boolean | undefined, reason: string, message: string];
 
@@ -26,6 +29,13 @@ export function conditionsOf(
       observedGeneration: generation,
     };
   });
+}
+
+/** The last complete revision before the current one always stays: it is where `rollback` goes by default. */
+function shorten(history: readonly HistoryEntry[]): HistoryEntry[] {
+  const fallback = history.findIndex(({ outcome }, index) => index > 0 && outcome === 'Complete');
+  const last = Math.max(fallback, MAX_HISTORY_IN_STATUS - 1);
+  return history.filter((_, index) => index < MAX_HISTORY_IN_STATUS - 1 || index === last);
 }
 
 /** Reconciling and Stalled are there only while they are true, as kstatus expects. */
@@ -63,7 +73,7 @@ export function statusOf(
     pendingApproval,
     problems: problems.length > 0 ? problems : undefined,
     rollout,
-    history: history.slice(0, MAX_HISTORY),
+    history: shorten(history),
     conditions: conditionsOf(findings, before?.conditions, metadata.generation),
   };
   // As the API server would return it, so that the two can be compared.

@@ -233,6 +233,9 @@ export const rolloutProgress = z.object({
     .describe('Each stage, in order.'),
 });
 
+/** Status lists no more than these, to stay small. The HTTP API lists every revision that is kept. */
+export const MAX_HISTORY_IN_STATUS = 21;
+
 export const historyEntry = z.object({
   revision: z.string().describe('The revision.'),
   time: z.string().describe('When it came into force.'),

@@ -7,8 +7,10 @@ import { open, type SealingKey, seal } from './envelope.ts';
 const INDEX_FORMAT = 1;
 const MAX_BLOB_BYTES = 16 * 1024 * 1024;
 
+const bits256 = z.string().regex(/^[\w-]{43}$/);
+
 /** A blob's key, and the SHA-256 of its content. Its name derives from the key. */
-export const blobRef = z.tuple([z.string().length(43), z.string().length(43)]);
+export const blobRef = z.tuple([bits256, bits256]);
 export type BlobRef = z.infer<typeof blobRef>;
 
 const blobIndex = z.object({ policy: applyPolicy, objects: z.array(blobRef) });

@@ -14,7 +14,7 @@ export function clusterSecretName(cluster: string): string {
 export const HANDLED_ANNOTATIONS = { rotate: 'spokesync.dev/rotated', rebind: 'spokesync.dev/rebound' } as const;
 
 export const keyId = z.string().regex(/^[0-9a-f]{8}$/);
-export const clusterKey = z.base64().length(44);
+export const clusterKey = z.string().regex(/^[A-Za-z0-9+/]{43}=$/);
 
 const agentCredentials = z.object({
   hubId: z.string().min(1),

@@ -48,7 +48,7 @@ test.each([
 });
 
 test('status stays under 8 KiB with 1,000 failing clusters, a long history, ten stages and an approval', () => {
-  const long = 'x'.repeat(1024);
+  const long = 'é'.repeat(512);
   const stages = Array.from({ length: 10 }, (_, index) => ({
     name: `stage-${index}`,
     state: 'Waiting',
@@ -76,7 +76,17 @@ test('status stays under 8 KiB with 1,000 failing clusters, a long history, ten 
     bundle,
   );
   expect(status.clusters?.failed).toBe(1000);
-  expect(JSON.stringify(status).length).toBeLessThan(8192);
+  expect(Buffer.byteLength(JSON.stringify(status))).toBeLessThan(8192);
+});
+
+test('a shortened history keeps the revision that a rollback would go to', () => {
+  const history = Array.from({ length: 40 }, (_, index) => ({
+    revision: `r${index}`,
+    time: '',
+    outcome: index >= 30 ? 'Complete' : 'Superseded',
+  }));
+  const shown = statusOf(summary([], {}, { ledger: { current: 'r0', history } }), bundle).history!;
+  expect([shown.length, shown.at(-1)!.revision]).toEqual([21, 'r30']);
 });
 
 const account = { namespace: 'a', name: 'deployer' };
