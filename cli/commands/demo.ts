@@ -16,7 +16,7 @@ async function demo({ once }: { once?: boolean }): Promise<void> {
   ensurePrograms(DEMO_PROGRAMS);
   const sandbox = new Sandbox();
   const interrupted = new Promise<void>((resolve) => {
-    for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => resolve());
+    for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => resolve());
   });
   try {
     await Promise.race([show(sandbox, once ? undefined : interrupted), interrupted]);

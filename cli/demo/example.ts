@@ -1,6 +1,7 @@
 export const BUNDLE = 'storefront';
 
-export const BUNDLE_SPEC = `apiVersion: spokesync.dev/v1alpha1
+export function bundleSpec(progressDeadline: string): string {
+  return `apiVersion: spokesync.dev/v1alpha1
 kind: SyncBundle
 metadata: {name: ${BUNDLE}}
 spec:
@@ -10,8 +11,10 @@ spec:
     stages:
       - {name: canary, clusterSelector: {matchLabels: {ring: "0"}}}
       - {name: prod}
+    progressDeadline: ${progressDeadline}
     onFailure: Rollback
 `;
+}
 
 export function manifests({ banner, image }: { banner: string; image: string }): string {
   return `apiVersion: v1

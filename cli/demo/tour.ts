@@ -4,7 +4,7 @@ import type { KubeObject } from '../../shared/kube/objects.ts';
 import type { SyncBundle } from '../../shared/resources/sync-bundle.ts';
 import { sleep } from '../../shared/runtime/backoff.ts';
 import type { Sandbox } from '../local/sandbox.ts';
-import { BUNDLE, BUNDLE_SPEC, manifests } from './example.ts';
+import { BUNDLE, bundleSpec, manifests } from './example.ts';
 import { type DemoCluster, type DemoFleet, TEAM } from './fleet.ts';
 
 const ADDRESS = { namespace: TEAM, name: BUNDLE };
@@ -35,8 +35,8 @@ async function workloadOn({ client }: DemoCluster): Promise<{ image?: string; ge
 
 /** Everything that it prints is read back from the clusters. */
 export async function tour({ management, targets, spokesync, url }: DemoFleet, sandbox: Sandbox): Promise<void> {
-  const bundleFile = sandbox.writeFile('bundle.yaml', BUNDLE_SPEC);
   const push = (banner: string, image: string, ...flags: string[]) => {
+    const bundleFile = sandbox.writeFile('bundle.yaml', bundleSpec(image === BAD_IMAGE ? '5s' : '10m'));
     const file = sandbox.writeFile('storefront.yaml', manifests({ banner, image }));
     return spokesync(['push', BUNDLE, '-n', TEAM, '-f', file, '--bundle', bundleFile, ...flags]);
   };
@@ -62,7 +62,7 @@ export async function tour({ management, targets, spokesync, url }: DemoFleet, s
   await until('the hand edit was undone', async () => (await dataOn(last)).banner === 'Sale today', 5);
   say(`undone after ${Math.round(performance.now() - editedAt)} ms: ${JSON.stringify(await dataOn(last))}`);
 
-  console.log('\n4. Push an image that cannot be pulled.');
+  console.log('\n4. Push an image that cannot be pulled, and give it five seconds to get healthy.');
   const before = await Promise.all(targets.map(workloadOn));
   await push('Sale today', BAD_IMAGE);
   const status = async () => (await management.client.get<SyncBundle>(KINDS.syncBundle, ADDRESS)).status;
