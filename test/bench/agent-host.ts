@@ -1,0 +1,123 @@
+// A process with many simulated agents, each the real link to the hub on an in-memory target, and the baseline's workers.
+import { Worker } from 'bullmq';
+import { Redis } from 'ioredis';
+import { Registry } from 'prom-client';
+import { HubLink } from '../../agent/link/hub-link.ts';
+import type { Assignment, Target } from '../../agent/target.ts';
+import { TransportMetrics } from '../../shared/redis/metrics.ts';
+import { createLogger } from '../../shared/telemetry/logger.ts';
+import type { AgentCredentials } from '../../shared/wire/credentials.ts';
+import { QUEUE_NAME } from '../../shared/wire/keys.ts';
+import { now } from './meter.ts';
+
+/** The default of --sync-period. */
+const SYNC_PERIOD_MS = 60_000;
+
+/** Every agent fetches and verifies its own copy of an object; keeping just one spares this process gigabytes. */
+const texts = new Map<string, string>();
+let lastAssignment = 0;
+
+/** A cluster on which everything is applied and healthy at once. */
+class MemoryTarget implements Target {
+  readonly #assignments = new Map<string, Assignment>();
+  readonly #listeners: Parameters<Target['onOutcome']>[0][] = [];
+
+  async loaded() {}
+
+  assignments() {
+    return this.#assignments;
+  }
+
+  assign(assignment: Assignment) {
+    const { bundle, directive, content } = assignment;
+    for (const object of content?.objects ?? []) {
+      object.json = texts.get(object.hash) ?? object.json;
+      texts.set(object.hash, object.json);
+    }
+    this.#assignments.set(bundle, assignment);
+    lastAssignment = now();
+    const removed = content ? undefined : true;
+    for (const listener of this.#listeners) {
+      listener(bundle, directive, { state: 'Ready', message: '', applied: true, healthy: true, objects: [], removed });
+    }
+  }
+
+  onOutcome(listener: Parameters<Target['onOutcome']>[0]) {
+    this.#listeners.push(listener);
+  }
+
+  async preview(): Promise<never> {
+    throw new Error('a simulated cluster has no previews');
+  }
+}
+
+const links: HubLink[] = [];
+/** When each agent last began to connect. */
+const dialled: number[] = [];
+const baseline: { worker: Worker; connection: Redis }[] = [];
+let onJob = () => {};
+
+const commands = {
+  startAgents(all: AgentCredentials[]) {
+    const metrics = new TransportMetrics(new Registry());
+    const log = createLogger('error', 'simulated-agent');
+    for (const [index, credentials] of all.entries()) {
+      const link = new HubLink({
+        target: new MemoryTarget(),
+        identity: credentials.cluster,
+        kubernetesVersion: () => 'simulated',
+        access: () => {
+          dialled[index] = now();
+          return { credentials, tls: {} };
+        },
+        syncPeriod: SYNC_PERIOD_MS,
+        metrics,
+        log,
+      });
+      links.push(link);
+      void link.run(new AbortController().signal);
+    }
+  },
+
+  observe: () => ({ lastAssignment, dialled, connected: links.every((link) => link.connected) }),
+
+  async startBaseline(prefixes: string[], url: string) {
+    for (const prefix of prefixes) {
+      const connection = new Redis(url, { maxRetriesPerRequest: null });
+      // As frugal as the agent's own worker, so that the baseline is not the slower for its options.
+      const worker = new Worker(QUEUE_NAME, async () => onJob(), {
+        connection,
+        prefix,
+        skipLockRenewal: true,
+        concurrency: 8,
+        drainDelay: 60,
+        stalledInterval: 60_000,
+        removeOnComplete: { count: 0 },
+      });
+      baseline.push({ worker, connection });
+      await worker.waitUntilReady();
+    }
+  },
+
+  /** Resolves with the time at which the last of one job for each worker was taken. */
+  baselineConsumed: () =>
+    new Promise<number>((resolve) => {
+      let left = baseline.length;
+      onJob = () => {
+        if (--left === 0) resolve(now());
+      };
+    }),
+
+  async stopBaseline() {
+    await Promise.all(
+      baseline.splice(0).map(({ worker, connection }) => worker.close().then(() => connection.disconnect())),
+    );
+  },
+};
+
+export type HostCommands = typeof commands;
+
+process.on('disconnect', () => process.exit());
+process.on('message', async ({ id, command, args }) => {
+  process.send?.({ id, result: await commands[command](...args) });
+});

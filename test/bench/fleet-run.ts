@@ -1,0 +1,178 @@
+// The life of one fleet: registration, first sync, edits, a restart of the hub and a flush of Redis.
+import { join } from 'node:path';
+import pLimit from 'p-limit';
+import { Client } from 'undici';
+import { CREDENTIALS_KEY, clusterSecretName, decodeCredentials } from '../../shared/wire/credentials.ts';
+import { eventually, type Fleet, KINDS } from '../support/index.ts';
+import { elapsed, inTurn, Meter, now, PATIENCE_MS, residentMiB, timeWhen } from './meter.ts';
+import { RedisProbe } from './redis-probe.ts';
+import { progress } from './report.ts';
+import { runningProcesses, startApiServers, startBareFleet } from './servers.ts';
+import type { Settings } from './settings.ts';
+import { SimulatedAgents } from './simulated-agents.ts';
+import { type Bundle, createBundles, makeBundles } from './workload.ts';
+
+const WARM_UP_EDITS = 3;
+const JOINS_AT_ONCE = 16;
+
+interface Rig extends Settings {
+  fleet: Fleet;
+  agents: SimulatedAgents;
+  probe: RedisProbe;
+  meter: Meter;
+  sources: Bundle[];
+}
+
+/** As `spokesync join` does it: creates the TargetCluster, and waits for the hub to issue its credentials. */
+function register({ plane, hubNamespace: namespace, namespace: tenant }: Fleet, count: number) {
+  const names = Array.from({ length: count }, (_, index) => `cluster-${index}`);
+  return pLimit(JOINS_AT_ONCE).map(names, async (name) => {
+    await plane.client.create(KINDS.targetCluster, {
+      apiVersion: KINDS.targetCluster.apiVersion,
+      kind: 'TargetCluster',
+      metadata: { namespace, name },
+      spec: { tenants: [{ namespace: tenant, unrestricted: true }] },
+    });
+    const read = () => plane.client.get<any>(KINDS.secret, { namespace, name: clusterSecretName(name) });
+    const { data } = await eventually(read, { timeoutMs: PATIENCE_MS });
+    return decodeCredentials(name, Buffer.from(data[CREDENTIALS_KEY], 'base64').toString());
+  });
+}
+
+function timeWhenAllReady({ fleet, clusters }: Rig, bundles: number): Promise<number> {
+  return timeWhen('every bundle is Ready on every cluster', 100, async () => {
+    const summary = await fleet.api('/api/v1/summary');
+    return (
+      summary.clusters.connected === clusters &&
+      summary.clusters.Ready === clusters &&
+      summary.bundles.Ready === bundles
+    );
+  });
+}
+
+/** Milliseconds from the write of the source until the hub's first publish, the last arrival, and all Ready. */
+async function timeEdit({ fleet, agents, probe, clusters, sources }: Rig, round: number) {
+  const bundle = sources[round % sources.length]!;
+  // Far cheaper than fetch, which matters at a hundred polls a second.
+  const hub = new Client(fleet.hub.url);
+  const path = `/api/v1/bundles/${fleet.namespace}/${bundle.name}`;
+  const view = async (): Promise<any> => (await hub.request({ method: 'GET', path })).body.json();
+  const before = await view();
+  bundle.edit(round);
+  return probe.withNextBlob(async (published) => {
+    const start = now();
+    await bundle.writeSource(fleet.plane, fleet.namespace);
+    const end = await timeWhen('the edit is Ready everywhere', 10, async () => {
+      const { revision, state, clusters: counts } = await view();
+      return revision !== before.revision && state === 'Ready' && counts.ready === clusters;
+    });
+    await hub.close();
+    const { lastAssignment } = await agents.observe();
+    return { published: (await published) - start, arrived: lastAssignment - start, ready: end - start };
+  });
+}
+
+async function measureEdits(rig: Rig) {
+  const { agents, meter, fleet, clusters, rounds } = rig;
+  await agents.startBaseline(fleet.redis.url, clusters);
+  await meter.rest();
+  const edits: Awaited<ReturnType<typeof timeEdit>>[] = [];
+  for (let round = 0; round < WARM_UP_EDITS + rounds * 3; round++) {
+    const edit = async () => {
+      edits.push(await timeEdit(rig, round));
+      return edits.at(-1)!.ready;
+    };
+    for (const [phase, work] of inTurn(round, Object.entries({ baseline: () => agents.timeBaseline(), edit }))) {
+      await meter.run(phase, work, { warmUp: round < WARM_UP_EDITS });
+    }
+  }
+  await agents.stopBaseline();
+  return edits.slice(WARM_UP_EDITS);
+}
+
+/** Resolves with the number of records that were written again. */
+async function measureRestart(rig: Rig): Promise<number> {
+  const { fleet, probe, meter, bundles } = rig;
+  const before = await probe.recordFingerprints();
+  await fleet.hub.stop();
+  await meter.run('hub restart', () => elapsed(() => fleet.startHub().then(() => timeWhenAllReady(rig, bundles))));
+  return (await probe.recordFingerprints()).difference(before).size;
+}
+
+/** An edit is made as soon as the hub has begun to store everything again. Times count from the flush. */
+async function timeFlush(rig: Rig) {
+  const { fleet, probe, agents, clusters, bundles } = rig;
+  const pairs = clusters * bundles;
+  const start = now();
+  await fleet.redis.client.flushall();
+  await timeWhen('the hub stores records again', 50, async () => (await probe.count('records')) > 0);
+  const editAt = now() - start;
+  const [edit, recordsBack] = await Promise.all([
+    timeEdit(rig, 0),
+    timeWhen('all records are back', 250, async () => (await probe.count('records')) === pairs),
+  ]);
+  await timeWhen('all agents have reported again', 250, async () => {
+    const { dialled, connected } = await agents.observe();
+    return connected && Math.min(...dialled) > start && (await probe.count('reports')) === pairs + clusters;
+  });
+  const recovered = await timeWhenAllReady(rig, bundles);
+  const { dialled } = await agents.observe();
+  const inSecondFrom = (from: number) => dialled.filter((time) => time >= from && time < from + 1000).length;
+  return {
+    recovery: recovered - start,
+    edit,
+    /** From the edit until the last record was back. */
+    backlog: recordsBack - start - editAt,
+    reconnectSpread: Math.max(...dialled) - Math.min(...dialled),
+    busiestSecond: Math.max(...dialled.map(inSecondFrom)),
+  };
+}
+
+export async function runFleet(settings: Settings) {
+  const { clusters, bundles, objects, profile } = settings;
+  const step = (name: string) => progress(`${clusters} simulated clusters: ${name}`);
+  const meter: Meter = new Meter({
+    processes: () => [...runningProcesses(), ...agents.processes()],
+    // Heartbeats never stop.
+    idleCores: 0.15 + clusters / 4000,
+    quietMs: 700,
+    profileFolder: profile && join(profile, `fleet-${clusters}`),
+  });
+  const agents = new SimulatedAgents(clusters, meter.profiling('simulated-agents'));
+  const [plane] = await startApiServers({ name: 'hub' });
+  const fleet = await startBareFleet(plane!, meter.profiling('hub'));
+
+  step('registering');
+  const credentials = await register(fleet, clusters);
+  await agents.start(credentials);
+  await timeWhen('all agents are connected', 250, async () => {
+    return (await fleet.api('/api/v1/summary')).clusters.connected === clusters;
+  });
+  const probe = new RedisProbe(fleet.redis.url, credentials);
+  const sources = makeBundles('bundle', bundles, objects, 'default');
+  const rig = { ...settings, fleet, agents, probe, meter, sources };
+  await meter.rest();
+
+  step('first sync');
+  await meter.run('first sync', () =>
+    elapsed(() => createBundles(fleet, sources).then(() => timeWhenAllReady(rig, bundles))),
+  );
+  const redis = await probe.usage();
+  step('edits');
+  const edits = await measureEdits(rig);
+  const firstHub = residentMiB(fleet.hub.pid);
+  step('hub restart');
+  const sentAgain = await measureRestart(rig);
+  await meter.rest();
+  step('flush');
+  let flush!: Awaited<ReturnType<typeof timeFlush>>;
+  await meter.run('flush', async () => {
+    flush = await timeFlush(rig);
+    return flush.recovery;
+  });
+  const hubPeak = Math.max(firstHub.peak, residentMiB(fleet.hub.pid).peak);
+  await Promise.all([agents.stop(), fleet.hub.stop()]);
+  return { settings, meter, redis, edits, hubMiB: firstHub.current, hubPeak, sentAgain, flush };
+}
+
+export type FleetRun = Awaited<ReturnType<typeof runFleet>>;

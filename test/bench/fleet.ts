@@ -1,0 +1,77 @@
+// A real hub, API server and Redis with simulated agents, at a tenth of the fleet's size and then in full.
+import { closeSandbox } from '../support/index.ts';
+import { type FleetRun, runFleet } from './fleet-run.ts';
+import type { Report, Row } from './report.ts';
+import type { Settings } from './settings.ts';
+
+const GROWTH = 10;
+const MAX_GROWTH = 12;
+
+function single(measure: string, value: number, unit: string, atMost?: number): Row {
+  return { measure, unit, measured: [value], atMost };
+}
+
+function rowsOf({ settings, meter, redis, edits, hubMiB, hubPeak, sentAgain, flush }: FleetRun): Row[] {
+  const { clusters, bundles, objects } = settings;
+  const edit = (measure: string, part: (times: FleetRun['edits'][number]) => number): Row => {
+    return { measure, unit: 'ms', measured: edits.map(part), reference: meter.results('baseline') };
+  };
+  const duringBacklog = (measure: string, value: number): Row => {
+    return { ...single(measure, value, 'ms'), reference: [flush.backlog] };
+  };
+  return [
+    { ...edit('one edit, from its write until Ready on all clusters', ({ ready }) => ready), atMost: 3 },
+    edit("  from the hub's first publish", ({ ready, published }) => ready - published),
+    edit('  from the last arrival at an agent', ({ ready, arrived }) => ready - arrived),
+    { measure: 'first sync of every bundle', unit: 'ms', measured: meter.results('first sync') },
+    single('hub memory at its peak', hubPeak, 'MiB', 1024),
+    single('  after the edits', hubMiB, 'MiB'),
+    {
+      ...single('blobs in Redis, against distinct objects and indexes', redis.blobs, '', 1),
+      reference: [bundles * (objects + 1)],
+    },
+    single('all other bytes in Redis, per pair', (redis.bytes - redis.blobBytes) / (clusters * bundles), 'B', 1024),
+    single('hub restart: records sent again', sentAgain, '', 0),
+    { measure: 'hub restart: recovery', unit: 'ms', measured: meter.results('hub restart') },
+    single('flush: recovery', flush.recovery, 'ms'),
+    single('flush: first to last reconnect', flush.reconnectSpread, 'ms'),
+    single('flush: reconnects in the busiest second', (100 * flush.busiestSecond) / clusters, '%'),
+    { ...duringBacklog('flush: a new edit has arrived, against the backlog', flush.edit.arrived), atMost: 1 },
+    duringBacklog('  and is shown Ready', flush.edit.ready),
+  ];
+}
+
+function growthRows(small: FleetRun, large: FleetRun): Row[] {
+  const grown = (measure: string, unit: string, of: (run: FleetRun) => number[]): Row => ({
+    measure: `growth from ${small.settings.clusters} clusters: ${measure}`,
+    unit,
+    measured: of(large),
+    reference: of(small),
+    atMost: MAX_GROWTH,
+  });
+  return [
+    ...['edit', 'first sync', 'hub restart', 'flush'].map((phase) =>
+      grown(phase, 'ms', ({ meter }) => meter.results(phase)),
+    ),
+    grown('hub memory', 'MiB', ({ hubPeak }) => [hubPeak]),
+    grown('Redis', 'MiB', ({ redis }) => [redis.bytes / 2 ** 20]),
+  ];
+}
+
+function reportOf(run: FleetRun, rows: Row[]): Report {
+  const { clusters, bundles, objects } = run.settings;
+  const title = `${clusters} simulated clusters, each with ${bundles} bundles of ${objects} objects`;
+  return { title, rows, ...run.meter.finish() };
+}
+
+export async function* benchFleet(settings: Settings): AsyncGenerator<Report> {
+  const small = await runFleet({ ...settings, clusters: Math.ceil(settings.clusters / GROWTH) });
+  await closeSandbox();
+  // The targets are set for the full size.
+  yield reportOf(
+    small,
+    rowsOf(small).map(({ atMost: _, ...row }) => row),
+  );
+  const large = await runFleet(settings);
+  yield reportOf(large, [...rowsOf(large), ...growthRows(small, large)]);
+}

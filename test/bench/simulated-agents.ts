@@ -1,0 +1,92 @@
+import { type ChildProcess, fork } from 'node:child_process';
+import { once } from 'node:events';
+import { availableParallelism } from 'node:os';
+import { join } from 'node:path';
+import { Queue } from 'bullmq';
+import type { AgentCredentials } from '../../shared/wire/credentials.ts';
+import { QUEUE_NAME } from '../../shared/wire/keys.ts';
+import { redisClient, sandbox } from '../support/index.ts';
+import type { HostCommands } from './agent-host.ts';
+import { now, PATIENCE_MS } from './meter.ts';
+
+/** Simulated agents, and the bare BullMQ workers that they are compared with, spread alike over one process per core. */
+export class SimulatedAgents {
+  readonly #hosts: ChildProcess[];
+  #calls = 0;
+  #queues: Queue[] = [];
+
+  constructor(clusters: number, env: NodeJS.ProcessEnv) {
+    this.#hosts = Array.from({ length: Math.min(clusters, availableParallelism()) }, () =>
+      fork(join(import.meta.dirname, 'agent-host.ts'), { env: { ...process.env, ...env } }),
+    );
+    sandbox().defer(() => this.stop());
+  }
+
+  processes() {
+    return this.#hosts.map(({ pid }) => ({ name: 'simulated agents', pid }));
+  }
+
+  async start(credentials: AgentCredentials[]): Promise<void> {
+    await this.#ask('startAgents', (host) => [this.#shareOf(host, credentials)]);
+  }
+
+  async observe() {
+    const answers = await this.#ask('observe');
+    return {
+      lastAssignment: Math.max(...answers.map(({ lastAssignment }) => lastAssignment)),
+      dialled: answers.flatMap(({ dialled }) => dialled),
+      connected: answers.every(({ connected }) => connected),
+    };
+  }
+
+  async startBaseline(redisUrl: string, count: number): Promise<void> {
+    const prefixes = Array.from({ length: count }, (_, index) => `baseline:{${index}}`);
+    const connection = redisClient(redisUrl, { enableAutoPipelining: true }).setMaxListeners(0);
+    this.#queues = prefixes.map((prefix) => new Queue(QUEUE_NAME, { connection, prefix }));
+    await this.#ask('startBaseline', (host) => [this.#shareOf(host, prefixes), redisUrl]);
+  }
+
+  /** Milliseconds to add one job to each queue and have them all consumed. */
+  async timeBaseline(): Promise<number> {
+    const consumed = this.#ask('baselineConsumed');
+    // Commands are taken in order, so after this answer every host is counting.
+    await this.observe();
+    const start = now();
+    await Promise.all(this.#queues.map((queue) => queue.add('look', {})));
+    return Math.max(...(await consumed)) - start;
+  }
+
+  async stopBaseline(): Promise<void> {
+    await Promise.all([this.#ask('stopBaseline'), ...this.#queues.map((queue) => queue.close())]);
+  }
+
+  async stop(): Promise<void> {
+    const running = this.#hosts.filter((host) => host.connected);
+    for (const host of running) host.disconnect();
+    await Promise.all(running.map((host) => once(host, 'exit')));
+  }
+
+  #shareOf<T>(host: number, all: T[]): T[] {
+    return all.filter((_, index) => index % this.#hosts.length === host);
+  }
+
+  #ask<Command extends keyof HostCommands>(
+    command: Command,
+    argsFor?: (host: number) => Parameters<HostCommands[Command]>,
+  ) {
+    const id = ++this.#calls;
+    const ask = (host: ChildProcess, index: number) => {
+      const { promise, resolve, reject } = Promise.withResolvers<Awaited<ReturnType<HostCommands[Command]>>>();
+      const onMessage = (answer) => answer.id === id && resolve(answer.result);
+      const fail = () => reject(new Error(`a process of simulated agents did not answer ${command}`));
+      const timer = setTimeout(fail, PATIENCE_MS);
+      host.on('message', onMessage).on('exit', fail);
+      host.send({ id, command, args: argsFor?.(index) ?? [] });
+      return promise.finally(() => {
+        clearTimeout(timer);
+        host.off('message', onMessage).off('exit', fail);
+      });
+    };
+    return Promise.all(this.#hosts.map(ask));
+  }
+}
