@@ -11,7 +11,7 @@ import { benchSingle } from './single.ts';
 
 const BENCHMARKS = { single: benchSingle, fleet: benchFleet };
 /** Stand-alone scripts, which print their own tables. */
-const SCRIPTS = { api: { needsPlanes: false }, 'agent-scale': { needsPlanes: true }, failover: { needsPlanes: true } };
+const SCRIPTS = { api: { needsPlanes: false }, 'agent-scale': { needsPlanes: true }, failover: { needsPlanes: false } };
 
 function count(text: string): number {
   if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('Expected a whole number above zero.');
