@@ -31,11 +31,13 @@ export async function lead(parts: Hub, begin: () => void, signal: AbortSignal): 
   };
   const resync = async () => {
     clusterController.addAll();
+    // Some damage is announced by nothing, such as a deposed leader's late record, which agents just refuse.
+    auditor.requestAll();
     if (hub.redis.status === 'ready' && hub.controllers.has('blob-collector')) await collectBlobs();
   };
   const collectBlobs = async () => {
-    // A record that has not been read may need any blob.
-    if (!parts.clusters.loaded) return;
+    // A record that has not been read, or cannot be, may need any blob.
+    if (!parts.clusters.loaded || parts.clusters.all().some((link) => link.newerRecords.size > 0)) return;
     const orders = () =>
       new Set<Order>(parts.clusters.all().flatMap((link) => [...link.records.values()].map(({ order }) => order)));
     const count = await blobs.collect(orders);
@@ -46,7 +48,7 @@ export async function lead(parts: Hub, begin: () => void, signal: AbortSignal): 
     clusterController.run(signal),
     every(tickMs(hub), signal, tend, onError),
     every(options.syncPeriod, signal, resync, onError),
-  ]);
+  ]).finally(() => users.close());
 }
 
 /** A standby's caches may be behind what the last leader acted on, and old content must never get a new sequence. */
@@ -59,6 +61,9 @@ async function catchUp(
     controller.readsFresh = false;
   });
   await Promise.all([sequencer.begin(), clusters.refresh(), ledgers.takeOver(), revisions.survey()]);
+  // With its Lease lost and a clock behind, a restored hub would go on counting in an epoch that had later changes.
+  const epochs = ledgers.bundles().map((bundle) => ledgers.get(bundle)?.lineage.stamps.at(-1)?.[0] ?? 0);
+  await sequencer.pass([epochs.reduce((a, b) => Math.max(a, b), 0), Number.MAX_SAFE_INTEGER]);
   if (hub.redis.status === 'ready') await blobs.survey().catch(() => undefined);
   // What was read as a standby is read again before anything is published, so that nothing unchanged is sent twice.
   for (const link of clusters.all()) link.loaded = false;

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { rename, rm, writeFile } from 'node:fs/promises';
 import type { Command } from 'commander';
+import { UNREADABLE_CREDENTIALS } from '../../hub/clusters/access.ts';
 import { messageOf, UserError } from '../../shared/errors.ts';
 import { hasStatus } from '../../shared/kube/errors.ts';
 import { KINDS } from '../../shared/kube/kinds.ts';
@@ -15,6 +16,7 @@ import {
 } from '../../shared/wire/credentials.ts';
 import { type ClusterCommandOptions, ClusterHandle, clusterCommand } from '../clusters/cluster-command.ts';
 import { localRedisHost, mergeTenants, parseLabels, parseTenants } from '../clusters/registration.ts';
+import { plain } from '../output/text.ts';
 import { yamlStream } from '../output/yaml.ts';
 import { examples } from '../status/flags.ts';
 
@@ -134,7 +136,11 @@ function awaitCredentials(cluster: ClusterHandle, requests: Record<string, strin
         return !asked || asked === secret?.metadata.annotations?.[HANDLED_ANNOTATIONS[request]];
       };
       const encoded = secret?.data?.[CREDENTIALS_KEY];
-      return encoded && REQUESTS.every(handled) ? Buffer.from(encoded, 'base64').toString() : undefined;
+      if (encoded && REQUESTS.every(handled)) return Buffer.from(encoded, 'base64').toString();
+      const conditions = secret && (await cluster.get()).status?.conditions;
+      const problem = conditions?.find(({ reason }) => reason === UNREADABLE_CREDENTIALS)?.message;
+      if (problem) throw new UserError(plain(`the hub cannot issue credentials for ${name}: ${problem}`));
+      return undefined;
     },
     () => `${name} is registered, but no hub has issued its credentials; is one running in namespace ${namespace}?`,
   );

@@ -18,6 +18,8 @@ import { redisUserName } from '../../shared/wire/keys.ts';
 const FORMAT = 1;
 const ACCESS_KEY = 'access.json';
 export const ACCESS_SELECTOR = `${LABELS.store}=credentials`;
+/** The reason in a TargetCluster's status when its Secret is damaged or of a newer format. */
+export const UNREADABLE_CREDENTIALS = 'UnreadableCredentials';
 
 const login = z.object({ keyId, key: clusterKey, password: z.string().min(1) });
 export type Login = z.infer<typeof login>;

@@ -1,6 +1,8 @@
 import { messageOf } from '../../shared/errors.ts';
+import { NewerFormat } from '../../shared/formats.ts';
 import { Channel } from '../../shared/wire/channel.ts';
 import { keyIdOf } from '../../shared/wire/envelope.ts';
+import { HEARTBEAT_FIELD } from '../../shared/wire/keys.ts';
 import type { Message } from '../../shared/wire/messages.ts';
 import type { HubContext } from '../context.ts';
 import type { Beacon } from '../reports/beacon.ts';
@@ -25,6 +27,22 @@ export function openHello(hub: HubContext, beacon: Beacon, link: ClusterLink, en
     hub.log.warn({ cluster: link.name }, messageOf(error));
     return undefined;
   }
+}
+
+/**
+ * Ends a session that this hub cannot follow, as after a restore or a change of spec.identity. An agent that finds its
+ * heartbeat gone makes contact again, and is then accepted or told why not.
+ */
+export async function endForeignSession({ redis, role }: HubContext, link: ClusterLink): Promise<void> {
+  const heartbeat = await redis.hgetBuffer(link.keys.reports, HEARTBEAT_FIELD);
+  if (!heartbeat) return;
+  try {
+    if (link.channel?.open('heartbeat', '', heartbeat)) return;
+  } catch (error) {
+    if (error instanceof NewerFormat) return;
+  }
+  role.assertLeading();
+  await redis.hdel(link.keys.reports, HEARTBEAT_FIELD);
 }
 
 /** Either why contact is refused, or the cluster's access once it is accepted. */

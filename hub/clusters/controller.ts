@@ -15,7 +15,7 @@ import type { RedisUsers } from '../redis/users.ts';
 import { HEARTBEATS_PER_TIMEOUT } from '../reports/listener.ts';
 import { ResourceWriter } from '../resources.ts';
 import { type Access, type AgentRedis, encodeAccess, nextAccess } from './access.ts';
-import { type Hello, judgeHello } from './contact.ts';
+import { endForeignSession, type Hello, judgeHello } from './contact.ts';
 import { bundlesOn, forgetBundle } from './departures.ts';
 import { clusterStatusOf, REJECTION_LIFETIME_MS } from './facts.ts';
 import type { ClusterLink } from './link.ts';
@@ -69,7 +69,7 @@ export class ClusterController {
   }
 
   async #reconcile(name: string): Promise<void> {
-    const { clusters, jobs } = this.#services;
+    const { hub, clusters, jobs } = this.#services;
     if (!clusters.synced) return;
     const link = clusters.get(name);
     if (!link) return jobs.close(name);
@@ -77,6 +77,8 @@ export class ClusterController {
 
     await this.#writer.setFinalizer(link.resource, FINALIZER, true);
     if (!link.accessProblem) await this.#saveAccess(link, nextAccess(link.access, link.resource));
+    // Not awaited, since status must not wait for Redis. The next sync period tries again.
+    if (link.access && !link.connected) endForeignSession(hub, link).catch((error) => hub.log.debug(messageOf(error)));
     const hellos = this.#hellos.get(link);
     this.#hellos.delete(link);
     for (const hello of hellos?.values() ?? []) await this.#answer(link, hello);
@@ -84,7 +86,7 @@ export class ClusterController {
     const draining = leaveRequest(link) && bundlesOn(link, this.#services, this.#services.controller);
     if (draining?.length === 0) {
       const { metadata } = link.resource;
-      await this.#services.hub.writer.delete(KINDS.targetCluster, metadata, { uid: metadata.uid });
+      await hub.writer.delete(KINDS.targetCluster, metadata, { uid: metadata.uid });
       return;
     }
     if (draining) this.#queue.addAfter(name, POLL_MS);

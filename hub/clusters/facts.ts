@@ -4,6 +4,7 @@ import type { TargetClusterStatus } from '../../shared/resources/target-cluster.
 import { listSome } from '../../shared/text.ts';
 import { conditionsOf, type Finding } from '../status/conditions.ts';
 import { silenceOf } from '../status/placement-state.ts';
+import { UNREADABLE_CREDENTIALS } from './access.ts';
 import type { ClusterLink } from './link.ts';
 
 /** A refused agent asks again every 10 s; when it has stopped, the notice goes. */
@@ -41,11 +42,18 @@ export function factsOf(link: ClusterLink, unknownBundles: ClusterFacts['unknown
   };
 }
 
+function reasonOf({ connected, accessProblem, rejection, channel }: ClusterLink): string {
+  if (connected) return 'Connected';
+  if (accessProblem) return UNREADABLE_CREDENTIALS;
+  if (rejection) return 'WrongIdentity';
+  return channel ? 'Silent' : 'AwaitingContact';
+}
+
 /** It holds no time of last contact while the agent is heard, so heartbeats cause no writes. */
 export function clusterStatusOf(link: ClusterLink, draining: readonly string[] | undefined): TargetClusterStatus {
   const { metadata, status: before } = link.resource;
-  const { connected, channel, rejection } = link;
-  const reason = connected ? 'Connected' : rejection ? 'WrongIdentity' : channel ? 'Silent' : 'AwaitingContact';
+  const { connected, rejection } = link;
+  const reason = reasonOf(link);
   const message = connected
     ? 'its agent is in contact'
     : [connection(link), rejection?.message].filter(Boolean).join('; ');

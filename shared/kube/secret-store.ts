@@ -1,3 +1,4 @@
+import { UserError } from '../errors.ts';
 import type { KubeClient } from './client.ts';
 import { hasStatus, isMissingObject, KubeError } from './errors.ts';
 import { KINDS } from './kinds.ts';
@@ -29,7 +30,8 @@ export interface Damaged {
   newerFormat?: boolean;
 }
 
-export class DamagedDocument extends Error {
+/** Trying again does not help, so it is shown to the user like their own mistakes. */
+export class DamagedDocument extends UserError {
   override name = 'DamagedDocument';
   readonly document: Damaged;
 
