@@ -1,0 +1,144 @@
+import { readFileSync } from 'node:fs';
+import { loadAll } from 'js-yaml';
+import { describe, expect, test } from 'vitest';
+import { decodeAccess } from '../../hub/clusters/access.ts';
+import { loadHubSecret } from '../../hub/hub-secret.ts';
+import { decodeLedger } from '../../hub/ledger/ledger.ts';
+import { Packer } from '../../hub/publishing/content.ts';
+import { Revision, reviseBundle } from '../../hub/revisions/revision.ts';
+import { NewerFormat } from '../../shared/formats.ts';
+import { decodeDocument, digestOf, headNameOf, idOf, newerFormatOf } from '../../shared/kube/secret-format.ts';
+import { syncBundleSpec } from '../../shared/resources/sync-bundle.ts';
+import { targetClusterSpec } from '../../shared/resources/target-cluster.ts';
+import { type BlobRef, blobName, decodeIndex, openBlob } from '../../shared/wire/blobs.ts';
+import { Channel } from '../../shared/wire/channel.ts';
+import { decodeCredentials } from '../../shared/wire/credentials.ts';
+import { clusterKeys, hubKeys, redisUserName } from '../../shared/wire/keys.ts';
+import { MESSAGES, type MessageKind } from '../../shared/wire/messages.ts';
+import { decodeRing } from '../../shared/wire/ring.ts';
+
+const read = (name: string) => readFileSync(new URL(`../fixtures/formats/${name}`, import.meta.url), 'utf8');
+const readJson = (name: string) => JSON.parse(read(name));
+const bytes = (base64: string) => Buffer.from(base64, 'base64');
+
+const REVISION = 'efd3909a41c4';
+const RENDERED = {
+  apiVersion: 'v1',
+  kind: 'ConfigMap',
+  metadata: { name: 'settings', labels: { team: 'a' } },
+  data: { cluster: 'edge-1', size: 'small' },
+};
+
+const [cluster, bundle] = loadAll(read('resources-v1alpha1.yaml')) as any[];
+const credentials = decodeCredentials('the file', read('credentials-v1.json'));
+const channel = new Channel({ ...credentials, identity: 'rack-7' });
+const redis = readJson('redis-v1.json');
+const secret = await loadHubSecret({ find: async () => readJson('hub-key-v1.json') } as never, 'spokesync', false);
+const packer = new Packer(secret, 'team-a');
+
+describe('what API servers and files hold', () => {
+  test('resources keep every field', () => {
+    expect(targetClusterSpec.parse(cluster.spec)).toEqual(cluster.spec);
+    expect(syncBundleSpec.parse(bundle.spec)).toEqual(bundle.spec);
+  });
+
+  test('the credentials file', () => {
+    expect(credentials).toEqual({
+      hubId: 'central/spokesync',
+      cluster: 'edge-1',
+      keyId: '0000000b',
+      key: btoa('test-only current key...........'),
+      redis: {
+        url: 'rediss://redis.example.com:6379',
+        username: redisUserName('central/spokesync', 'edge-1', '0000000b'),
+        password: 'test-only-current',
+      },
+    });
+  });
+
+  test("a cluster's Secret in the middle of a rotation", () => {
+    expect(decodeAccess(readJson('access-secret-v1.json'))).toEqual({
+      current: { keyId: '0000000b', key: credentials.key, password: 'test-only-current' },
+      previous: { keyId: '0000000a', key: btoa('test-only previous key..........'), password: 'test-only-previous' },
+      identity: 'rack-7',
+      rotated: 'second',
+      rebound: 'first',
+    });
+  });
+
+  test('a ledger', () => {
+    const { format: _, members, shapes, ...rest } = readJson('ledger-v1.json');
+    const ledger = decodeLedger(read('ledger-v1.json'));
+    expect(ledger).toEqual({ ...rest, members: new Map(members), shapes: new Map([[shapes[0].id, shapes[0]]]) });
+    expect([ledger.current, ledger.members.get('edge-2')?.leaving?.action]).toEqual([REVISION, 'orphan']);
+  });
+
+  test('a stored document is found under its name, and opens', async () => {
+    const head = readJson('store-head-v1.json');
+    expect([idOf(head), newerFormatOf(head)]).toEqual(['team-a/web', undefined]);
+    expect(headNameOf('ledger', digestOf('team-a/web'))).toBe(head.metadata.name);
+    const { text } = (await decodeDocument(head, [])) as { text: string };
+    expect(JSON.parse(text)).toEqual(readJson('ledger-v1.json'));
+  });
+
+  test('a revision renders to the objects, the shape and the blobs that were published', async () => {
+    const revision = Revision.decode(REVISION, read('revision-v1.json'), packer);
+    const { manifests, shape, content } = await revision.render(cluster);
+    expect(revision.notes).toEqual(['skipped 1 test hook']);
+    expect(manifests.map(({ json }) => JSON.parse(json))).toEqual([RENDERED]);
+    expect([shape]).toEqual(readJson('ledger-v1.json').shapes);
+    expect(content.index.ref).toEqual(redis.messages.record.content.index);
+  });
+
+  test('the hub key gives unchanged sources the same revision, so an upgrade starts no rollout', async () => {
+    const { manifests, notes } = readJson('revision-v1.json');
+    const revision = await reviseBundle(bundle, { manifests, notes }, { namespace: 'spokesync', secret }, packer);
+    expect(revision.id).toBe(REVISION);
+  });
+});
+
+describe('what Redis holds', () => {
+  test('the names of keys', () => {
+    const { records, reports, queuePrefix, ring } = clusterKeys(credentials.hubId, 'edge-1');
+    expect([records, reports, queuePrefix, ring]).toEqual(
+      ['in:records', 'out:reports', 'queue', 'ring'].map((name) => `spokesync:central_2fspokesync:{edge-1}:${name}`),
+    );
+  });
+
+  test.for(Object.keys(MESSAGES) as MessageKind[])('a %s', (kind) => {
+    const { subject, envelope, content } = redis.messages[kind];
+    expect(channel.open(kind, subject, bytes(envelope))).toEqual(content);
+  });
+
+  test('a ring', () => {
+    expect(decodeRing(bytes(redis.ring))).toEqual({
+      field: 'team-a/web',
+      envelope: bytes(redis.messages.report.envelope),
+    });
+  });
+
+  test("a record's index and its objects", () => {
+    const open = (ref: BlobRef) =>
+      openBlob(ref, bytes(redis.blobs[hubKeys(credentials.hubId).blobPrefix + blobName(ref)]));
+    const { policy, objects } = decodeIndex(open(redis.messages.record.content.index));
+    expect(policy).toEqual(readJson('revision-v1.json').policy);
+    expect(policy).toMatchObject({ targetNamespace: 'shop', driftPolicy: 'Strict', adoptionPolicy: 'Never' });
+    expect(objects.map((ref) => JSON.parse(open(ref)))).toEqual([RENDERED]);
+  });
+});
+
+test.for(
+  Object.entries<(text: string) => unknown>({
+    'credentials file': (text) => decodeCredentials('the file', text),
+    "cluster's Secret": (text) =>
+      decodeAccess({ ...readJson('access-secret-v1.json'), data: { 'access.json': btoa(text) } }),
+    ledger: decodeLedger,
+    revision: (text) => Revision.decode(REVISION, text, packer),
+    index: decodeIndex,
+    message: (text) => channel.open('record', 'team-a/web', channel.seal('record', 'team-a/web', JSON.parse(text))),
+  }),
+)('a %s of a newer format is told from a damaged one', ([, decode]) => {
+  expect(() => decode('{"format":2}')).toThrow(NewerFormat);
+  expect(() => decode('{"format":2}')).toThrow('has format 2, and this release reads up to 1; upgrade spokesync');
+  expect(() => decode('{"format":1}')).toThrow('is not valid at');
+});
