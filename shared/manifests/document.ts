@@ -3,7 +3,16 @@ import { ANNOTATIONS } from '../resources/names.ts';
 import { isMapping } from './fields.ts';
 import { translateHelm } from './helm.ts';
 import { type Placed, parseJsonStream } from './json-stream.ts';
-import { MAX_OBJECTS, ManifestError, TOO_MANY_OBJECTS } from './limits.ts';
+import {
+  BUNDLE_TOO_LARGE,
+  checkBounds,
+  checkComplexity,
+  MAX_BUNDLE_BYTES,
+  MAX_OBJECT_BYTES,
+  MAX_OBJECTS,
+  ManifestError,
+  TOO_MANY_OBJECTS,
+} from './limits.ts';
 import { stripLiveState } from './live-state.ts';
 import type { Manifest } from './manifest.ts';
 import { checkShape, nameOf, shorten, toManifest, unknownAnnotation, valueProblem } from './validate.ts';
@@ -36,6 +45,7 @@ function normalise(value: unknown, line: number, item: number | undefined): Pars
   if (metadata.labels && Object.keys(metadata.labels).length === 0) delete metadata.labels;
   if (metadata.annotations && Object.keys(metadata.annotations).length === 0) delete metadata.annotations;
 
+  checkBounds(object, MAX_OBJECT_BYTES);
   const manifest = toManifest(object);
   const unlessSubstituted = valueProblem(object);
   const problem = unlessSubstituted && valueProblem(object, isExpression);
@@ -75,10 +85,14 @@ export const itemPrefix = (item: number | undefined) => (item === undefined ? ''
 function objectsIn({ value, line }: Placed): ParsedObject[] {
   const values = flatten(value);
   if (values.length > MAX_OBJECTS) throw new ManifestError(TOO_MANY_OBJECTS, line);
+  let bytes = 0;
   return values.map((object, index) => {
     const item = object === value ? undefined : index + 1;
     try {
-      return normalise(object, line, item);
+      const parsed = normalise(object, line, item);
+      bytes += parsed.manifest.json.length;
+      if (bytes > MAX_BUNDLE_BYTES) throw new ManifestError(BUNDLE_TOO_LARGE);
+      return parsed;
     } catch (error) {
       throw error instanceof ManifestError ? new ManifestError(itemPrefix(item) + error.message, line) : error;
     }
@@ -91,6 +105,7 @@ export function parseDocument(bytes: Uint8Array): ParsedDocument {
   const start = text.search(/^[^\S\r\n]*[^\s#%]/m);
   const line = countLines(text, start);
   try {
+    checkComplexity(bytes);
     if (!isUtf8(bytes)) {
       throw new ManifestError('the text is neither UTF-8 nor UTF-16', countLines(text, text.indexOf('\uFFFD')));
     }

@@ -4,7 +4,7 @@ import { Worker } from 'node:worker_threads';
 import pLimit from 'p-limit';
 import type { ParsedDocument } from './document.ts';
 
-const THREADS = 3;
+const THREADS = 2;
 const HEAP_MIB = 1024;
 const IDLE_MS = 10_000;
 

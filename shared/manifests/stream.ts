@@ -26,7 +26,8 @@ export async function unpack(name: string, content: Uint8Array, limit: number): 
 
 const LF = 0x0a;
 const CR = 0x0d;
-const BOM = Buffer.from('\uFEFF');
+// Files that were joined together leave byte order marks at the start of a line.
+const RULES = ['\n---', '\n\uFEFF---'].map((rule) => Buffer.from(rule));
 
 function utf16Of([first, second, third, fourth]: Uint8Array): string | undefined {
   if ((first === 0 && second === 0) || (third === 0 && fourth === 0)) {
@@ -46,30 +47,37 @@ export function toUtf8(content: Uint8Array): Buffer {
     throw new ManifestError('the text begins as UTF-16 but is not valid UTF-16');
   }
   if (bytes.includes(LF) || !bytes.includes(CR)) return bytes;
-  return Buffer.from(bytes.map((byte) => (byte === CR ? LF : byte)));
+  const copy = Buffer.from(bytes);
+  for (let at = 0; at < copy.length; at++) if (copy[at] === CR) copy[at] = LF;
+  return copy;
+}
+
+/** Where each line that begins with `---` starts. The searches are native, so no input makes this slow between two. */
+function* ruleStarts(bytes: Buffer): Generator<number> {
+  if (RULES.some((rule) => rule.subarray(1).equals(bytes.subarray(0, rule.length - 1)))) yield 0;
+  const find = (rule: Buffer, from: number) => bytes.indexOf(rule, from) + 1 || Number.POSITIVE_INFINITY;
+  const next = RULES.map((rule) => find(rule, 0));
+  for (let at = Math.min(...next); at < bytes.length; at = Math.min(...next)) {
+    yield at;
+    const which = next.indexOf(at);
+    next[which] = find(RULES[which] as Buffer, at);
+  }
 }
 
 /**
  * Cuts at lines of `---`, as kubectl does before it parses anything. The line itself belongs to no document, so a
- * document's bytes do not depend on its place. Text before the first such line counts only if there is any.
+ * document's bytes do not depend on its place.
  */
 export function* splitDocuments(bytes: Buffer): Generator<{ bytes: Buffer; afterRule: boolean }> {
   let start = 0;
-  let afterRule = false;
-  for (let from = 0, at = bytes.indexOf('---'); at >= 0; at = bytes.indexOf('---', from)) {
-    const lineEnd = bytes.indexOf(LF, at);
-    from = lineEnd < 0 ? bytes.length : lineEnd + 1;
-    // Files that were joined together leave byte order marks at the start of a line.
-    const lineStart = bytes[at - 1] === BOM[2] && BOM.equals(bytes.subarray(Math.max(at - 3, 0), at)) ? at - 3 : at;
-    if (lineStart > 0 && bytes[lineStart - 1] !== LF) continue;
-    yield { bytes: bytes.subarray(start, lineStart), afterRule };
-    if (from - at > 4 && !/^\s*(#|$)/.test(bytes.toString('latin1', at + 3, from))) {
+  for (const at of ruleStarts(bytes)) {
+    yield { bytes: bytes.subarray(start, at), afterRule: start > 0 };
+    start = bytes.indexOf(LF, at) + 1 || bytes.length;
+    if (start - at > 4 && !/^\uFEFF?---\s*(#|$)/.test(bytes.toString('utf8', at, start))) {
       let line = 0;
-      for (let end = bytes.indexOf(LF); end >= 0 && end < at; end = bytes.indexOf(LF, end + 1)) line++;
+      for (let before = 0; before < at; before++) if (bytes[before] === LF) line++;
       throw new ManifestError('only a comment may follow "---" on its line', line);
     }
-    start = from;
-    afterRule = true;
   }
-  yield { bytes: bytes.subarray(start), afterRule };
+  yield { bytes: bytes.subarray(start), afterRule: start > 0 };
 }

@@ -2,7 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { FAILSAFE_SCHEMA, type LoadOptions, loadAll, type State, Type, YAMLException } from 'js-yaml';
 import { isRawNumber } from '../json.ts';
 import { type Fields, isMapping, setField } from './fields.ts';
-import { MAX_DEPTH, ManifestError, MIB, TOO_DEEP } from './limits.ts';
+import { MAX_DEPTH, MAX_MARKS, ManifestError, MIB, TOO_DEEP } from './limits.ts';
 import { Float, MERGE, resolveScalar } from './yaml-scalars.ts';
 
 // js-yaml turns every key into text, which hides merges, nulls and whole collections used as keys. A first, fast
@@ -88,6 +88,7 @@ function keyText(key: Box): string {
 /** Copies the parsed nodes into plain JSON. Aliases are expanded here, so this is where their growth is bounded. */
 function expand(root: unknown, budget: number, keys: Box[] | undefined): unknown {
   let left = budget;
+  let nodes = 0;
   const spend = (size: number) => {
     left -= size;
     if (left < 0)
@@ -95,6 +96,8 @@ function expand(root: unknown, budget: number, keys: Box[] | undefined): unknown
   };
   const visit = (node: unknown, depth: number): unknown => {
     const value = unbox(node);
+    if (nodes++ > MAX_MARKS)
+      throw new ManifestError('aliases expand the document beyond the limit of 2,000,000 values');
     spend(typeof value === 'string' ? value.length + 2 : 4);
     if (value === MERGE) return '<<';
     if (typeof value !== 'object' || value === null || isRawNumber(value)) return value;

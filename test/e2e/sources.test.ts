@@ -199,7 +199,7 @@ describe('hard cases', () => {
   test("one tenant's huge and bad bundles are refused by name, and hold up nobody else", async () => {
     const noisy = (name: string) => `${fleet.tenants[1]}/${name}`;
     const head = 'apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n';
-    const item = `- {apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: [${'{a: 1}, '.repeat(150)}]}\n`;
+    const item = `- {apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: [${'{a: 1}, '.repeat(40)}]}\n`;
     const aliases = Array.from({ length: 40 }, (_, at) => `l${at + 1}: &l${at + 1} [*l${at}, *l${at}]\n`).join('');
     const loop = `[${Array.from({ length: 100 }, (_, at) => at).join()}]`;
     const cases: [string, string, string][] = [

@@ -200,6 +200,7 @@ describe('limits', () => {
       '64 MiB',
       'a.br',
     ],
+    ['a JSON document of countless values', () => `{"v": [${'{},'.repeat(5_000_000)}1]}`, '2,000,000 values and lines'],
     ['too many objects', () => many(10_001), '10,000 objects'],
     ['too many documents', () => '---\n'.repeat(100_001), '100,000 documents'],
     ['a huge object', () => many(1, { v: 'a'.repeat(3 * MIB) }), 'the object is larger than the limit of 3 MiB'],
@@ -216,6 +217,17 @@ describe('limits', () => {
   test('count across streams', async () => {
     const streams = ['a', 'b'].map((file) => streamOf(many(5001), file));
     await expect(new ManifestReader().read(streams)).rejects.toThrow('b: the bundle has more than the limit of 10,000');
+  });
+
+  test("a tenant's large documents delay neither small ones nor another tenant's", async () => {
+    const finished: string[] = [];
+    const read = async (lane: string, items: number) => {
+      await new ManifestReader(lane).read([streamOf(`${HEAD}v: [${'{a: bcdefg}, '.repeat(items)}]`)]);
+      finished.push(`${lane} ${items}`);
+    };
+    await Promise.all([read('noisy', 150_000), read('noisy', 150_001), read('quiet', 25_000), read('noisy', 1)]);
+    expect(finished[0]).toBe('noisy 1');
+    expect(finished.at(-1)).toBe('noisy 150001');
   });
 
   test('a large stream is read on another thread, with the same results and places', async () => {
