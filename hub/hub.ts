@@ -34,8 +34,6 @@ import { Sources } from './sources/sources.ts';
 import { Events } from './status/events.ts';
 import { FleetView } from './status/fleet-view.ts';
 
-const EVICTION_CHECK_MS = 5000;
-
 export interface Hub extends ClusterServices, PreviewServices {
   view: FleetView;
   backend: HubBackend;
@@ -101,11 +99,13 @@ export function assembleHub(
   const beacon = new Beacon(hub);
   const health = new RedisHealth(hub);
   const reports = new Reports(hub, clusters, beacon);
-  const listener = new RingListener(hub, clusters, reports, subscriber);
+  const listener = new RingListener(hub, clusters, reports, health, subscriber);
   const auditor = new Auditor(hub, clusters, reports, blobs, jobs);
   const clusterServices = { ...services, controller, auditor, users: new RedisUsers(hub, clusters), agentRedis };
   const clusterController = new ClusterController(clusterServices);
 
+  // What failed meanwhile need not wait out its backoff.
+  health.on('recovered', () => controller.addAll());
   listener.on('hello', (link, envelope) => {
     const hello = hub.role.leading && openHello(hub, beacon, link, envelope);
     if (hello) clusterController.greet(link, hello);
@@ -136,7 +136,7 @@ export function assembleHub(
       run: (signal) =>
         together(
           every(tickMs(hub), signal, tend, onError),
-          every(EVICTION_CHECK_MS, signal, () => health.checkEviction(), onError),
+          every(tickMs(hub), signal, () => health.checkSettings(), onError),
         ).finally(() => {
           hub.redis.disconnect();
           subscriber.disconnect();

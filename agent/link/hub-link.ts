@@ -2,6 +2,7 @@ import { messageOf, UserError } from '../../shared/errors.ts';
 import { parseRedisUrl } from '../../shared/redis/address.ts';
 import { connectRedis, type RedisTls } from '../../shared/redis/connect.ts';
 import type { TransportMetrics } from '../../shared/redis/metrics.ts';
+import { explainRedisError } from '../../shared/redis/problems.ts';
 import { aborted, backoffDelay, every, sleep } from '../../shared/runtime/backoff.ts';
 import type { Logger } from '../../shared/telemetry/logger.ts';
 import { Channel } from '../../shared/wire/channel.ts';
@@ -31,6 +32,8 @@ export interface HubLinkOptions {
 const RECONNECT = { baseMs: 200, maxMs: 4000 };
 const REFUSED_RETRY_MS = 10_000;
 const STALLED_AFTER_MS = 15_000;
+const REFUSED_LOGIN =
+  "Redis refused this agent's password: the credentials have been revoked, or Redis has restarted and the hub has not made the user again yet";
 
 /**
  * Keeps a session with the hub. Whatever goes wrong, the connection is dropped and everything starts over from
@@ -55,7 +58,7 @@ export class HubLink {
     let lastProblem: string | undefined;
     while (!signal.aborted) {
       const error = await this.#connectOnce();
-      const problem = messageOf(error);
+      const problem = error instanceof UserError ? messageOf(error) : explainRedisError(error, REFUSED_LOGIN);
       if (!signal.aborted && (this.connected || problem !== lastProblem))
         log.warn(`no contact with the hub: ${problem}`);
       lastProblem = problem;
@@ -86,7 +89,7 @@ export class HubLink {
       const { hubId, cluster, redis: login } = credentials;
       const address = { ...parseRedisUrl(login.url), username: login.username, password: login.password };
       const redis = connectRedis(address, 'agent', { ca: login.ca, ...tls });
-      redis.on('error', (error) => end(new UserError(`Redis: ${messageOf(error)}`)));
+      redis.on('error', end);
       redis.on('close', () => end(new UserError('Redis closed the connection')));
       redis.on('ready', () => metrics.up.set(1));
       const channel = new Channel({ ...credentials, identity });

@@ -1,7 +1,7 @@
 import { messageOf, UserError } from '../../shared/errors.ts';
 import { parseRedisUrl, type RedisAddress, withoutLogin } from '../../shared/redis/address.ts';
 import type { RedisTls } from '../../shared/redis/connect.ts';
-import { readRedisTls } from '../../shared/redis/tls.ts';
+import { followRedisTls } from '../../shared/redis/tls.ts';
 import type { AgentRedis } from '../clusters/access.ts';
 import type { HubOptions } from '../options.ts';
 
@@ -37,7 +37,12 @@ export function redisSettings(options: HubOptions): RedisSettings {
   if (!options.redisAcl && address.password !== undefined && agents.password === undefined) {
     throw new UserError('--redis-acl=false needs an --agent-redis-url with the user and password that agents share');
   }
-  const tls = readRedisTls(options);
+  if (agents.db !== address.db) {
+    throw new UserError(
+      `invalid value for --agent-redis-url: it names database ${agents.db}, but the hub uses ${address.db}`,
+    );
+  }
+  const tls = followRedisTls(options);
   if (tls.cert && !address.tls) throw new UserError('--redis-cert-file needs a rediss:// address in --redis-url');
   if (tls.ca && !address.tls && !agents.tls) throw new UserError('--redis-ca-file needs a rediss:// address');
   const { username, password } = agents;

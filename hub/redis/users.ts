@@ -1,29 +1,29 @@
-import { hash } from 'node:crypto';
-import type { Redis } from 'ioredis';
-import { Cluster } from 'ioredis';
+import { Cluster, type Redis } from 'ioredis';
 import { redisUserName } from '../../shared/wire/keys.ts';
 import { loginsOf } from '../clusters/access.ts';
 import type { ClusterLink } from '../clusters/link.ts';
 import type { ClusterRegistry } from '../clusters/registry.ts';
 import type { HubContext } from '../context.ts';
+import { dataRules, OPTIONAL_SENTINEL_RULE, sentinelRules } from './rules.ts';
+import { RedisServers, type Server } from './servers.ts';
 
-/** What BullMQ's Worker runs. Whole categories would let an agent list other clusters' key names. */
-const QUEUE_COMMANDS = `eval evalsha bzpopmin del exists get set incr pexpire pttl hget hgetall hmget hset hmset hincrby
-  hexists hdel llen lpush rpush lrem lrange rpoplpush sadd srem smembers scard xadd xtrim zadd zrem zscore zcard zpopmin
-  zrange zrangebyscore zrevrangebyscore`.split(/\s+/);
-const CONNECTION_COMMANDS = ['ping', 'select', 'asking', 'cluster|slots', 'client|setname', 'spublish'];
-
-/** Keeps one Redis user for each login of each cluster, on every server, and no others under this hub's prefix. */
+/**
+ * Keeps one Redis user for each login of each cluster, and no others under this hub's prefix. Users are not replicated
+ * and do not survive a restart, so every server is given them, again and again.
+ */
 export class RedisUsers {
   readonly #hub: HubContext;
   readonly #clusters: ClusterRegistry;
-  #rewriteAll = true;
+  readonly #servers: RedisServers;
+  /** Sockets on which every user has been written. Behind a new one, users may have the rules of another release. */
+  readonly #rewritten = new WeakSet<Redis['stream']>();
   #running: Promise<void> = Promise.resolve();
   #next: Promise<void> | undefined;
 
   constructor(hub: HubContext, clusters: ClusterRegistry) {
     this.#hub = hub;
     this.#clusters = clusters;
+    this.#servers = new RedisServers(hub);
   }
 
   /** Resolves once a pass that began after this call has ended. Calls that come together share one. */
@@ -37,45 +37,62 @@ export class RedisUsers {
     return this.#next;
   }
 
-  async #syncAll(): Promise<void> {
-    const { redis, options, transport } = this.#hub;
-    if (!options.redisAcl || !this.#clusters.synced) return;
-    // Users are not replicated and do not survive a restart.
-    const servers = redis instanceof Cluster ? redis.nodes('all') : [redis];
-    await transport.timed('sync_users', Promise.all(servers.map((server) => this.#syncServer(server))));
-    this.#rewriteAll = false;
+  async close(): Promise<void> {
+    await this.#running;
+    this.#servers.close();
   }
 
-  async #syncServer(server: Redis): Promise<void> {
+  /** Only a primary's failure counts: losing a replica or a Sentinel must not take the hub down with it. */
+  async #syncAll(): Promise<void> {
+    const { options, transport } = this.#hub;
+    if (!options.redisAcl || !this.#clusters.synced) return;
+    const passes = (await this.#servers.reachable()).map(async (server) => {
+      try {
+        await this.#syncServer(server);
+        server.note();
+      } catch (error) {
+        if (server.role === 'primary') throw error;
+        server.note(error);
+      }
+    });
+    await transport.timed('sync_users', Promise.all(passes));
+  }
+
+  async #syncServer(server: Server): Promise<void> {
     const { id, keys, role } = this.#hub;
-    const existing = new Set(((await server.acl('USERS')) as string[]).filter((user) => user.startsWith(keys.prefix)));
+    const { client } = server;
+    const { stream } = client;
+    const unwanted = new Set(((await client.acl('USERS')) as string[]).filter((user) => user.startsWith(keys.prefix)));
     role.assertLeading();
     const writes: Promise<unknown>[] = [];
     for (const link of this.#clusters.all()) {
-      if (!link.access || link.resource.metadata.deletionTimestamp) continue;
-      for (const { keyId, password } of loginsOf(link.access)) {
+      if (link.resource.metadata.deletionTimestamp) continue;
+      if (link.accessProblem) {
+        // Credentials that cannot be read have not been revoked.
+        for (const user of unwanted) if (user.startsWith(redisUserName(id, link.name, ''))) unwanted.delete(user);
+      }
+      for (const { keyId, password } of link.access ? loginsOf(link.access) : []) {
         const user = redisUserName(id, link.name, keyId);
-        if (!existing.delete(user) || this.#rewriteAll)
-          writes.push(server.acl('SETUSER', user, ...this.#rules(link, password)));
+        if (!unwanted.delete(user) || !this.#rewritten.has(stream))
+          writes.push(this.#write(server, link, user, password));
       }
     }
     // Only DELUSER also cuts live connections.
-    for (const user of existing) writes.push(server.acl('DELUSER', user));
+    for (const user of unwanted) writes.push(client.acl('DELUSER', user));
     await Promise.all(writes);
+    this.#rewritten.add(stream);
   }
 
-  #rules({ keys }: ClusterLink, password: string): string[] {
-    const { blobPrefix, beacon } = this.#hub.keys;
-    return [
-      'reset',
-      'resetchannels',
-      'on',
-      `#${hash('sha256', password, 'hex')}`,
-      `~${keys.queuePrefix}:*`,
-      `&${keys.ring}`,
-      ...[...QUEUE_COMMANDS, ...CONNECTION_COMMANDS].map((command) => `+${command}`),
-      `(%R~${keys.prefix}in:* %R~${blobPrefix}* %R~${beacon} +get +hget +hgetall)`,
-      `(~${keys.prefix}out:* +set +hset +hget +hdel +hkeys)`,
-    ];
+  async #write({ client, role }: Server, link: ClusterLink, user: string, password: string): Promise<void> {
+    const { redis, keys } = this.#hub;
+    if (role === 'sentinel') {
+      await Promise.all([
+        client.acl('SETUSER', user, ...sentinelRules(password)),
+        client.acl('SETUSER', user, OPTIONAL_SENTINEL_RULE).catch(() => undefined),
+      ]);
+      return;
+    }
+    const layout = redis instanceof Cluster ? { sharded: true, db: 0 } : { sharded: false, db: redis.options.db ?? 0 };
+    await client.acl('SETUSER', user, ...dataRules(keys, link.keys, password, layout));
   }
 }

@@ -7,34 +7,46 @@ import { decodeRing, HELLO_FIELD } from '../../shared/wire/ring.ts';
 import type { ClusterLink } from '../clusters/link.ts';
 import type { ClusterRegistry } from '../clusters/registry.ts';
 import type { HubContext } from '../context.ts';
+import type { RedisHealth } from '../redis/health.ts';
 import type { Reports } from './reports.ts';
 
 export const HEARTBEATS_PER_TIMEOUT = 5;
+
+/** The next sweep subscribes again, and reports a failure that lasts. */
+const leaveToSweep = () => undefined;
 
 /** Hears agents' rings, and sweeps for the ones that were lost, since pub/sub delivers at most once. */
 export class RingListener extends EventEmitter<{ hello: [link: ClusterLink, envelope: Buffer] }> {
   readonly #hub: HubContext;
   readonly #clusters: ClusterRegistry;
   readonly #reports: Reports;
+  readonly #health: RedisHealth;
   readonly #subscriber: RedisClient;
   /** Cluster names by channel. */
   readonly #subscribed = new Map<string, string>();
 
-  constructor(hub: HubContext, clusters: ClusterRegistry, reports: Reports, subscriber: RedisClient) {
+  constructor(
+    hub: HubContext,
+    clusters: ClusterRegistry,
+    reports: Reports,
+    health: RedisHealth,
+    subscriber: RedisClient,
+  ) {
     super();
     this.#hub = hub;
     this.#clusters = clusters;
     this.#reports = reports;
+    this.#health = health;
     this.#subscriber = subscriber;
     subscriber.on('error', (error) => hub.log.debug(`Redis subscription: ${messageOf(error)}`));
     subscriber.on('smessageBuffer', (channel: Buffer, message: Buffer) => this.#onRing(channel.toString(), message));
     subscriber.on('ready', () => {
       this.#subscribed.clear();
-      for (const link of clusters.all()) this.#subscribe(link);
+      this.#subscribeAll().catch(leaveToSweep);
     });
     clusters.on('cluster', (name) => {
       const link = clusters.get(name);
-      if (link) this.#subscribe(link);
+      if (link) this.#subscribe(link).catch(leaveToSweep);
     });
   }
 
@@ -51,10 +63,19 @@ export class RingListener extends EventEmitter<{ hello: [link: ClusterLink, enve
     ]);
   }
 
-  #subscribe({ name, keys }: ClusterLink): void {
+  #subscribeAll(): Promise<unknown> {
+    return Promise.all(this.#clusters.all().map((link) => this.#subscribe(link)));
+  }
+
+  async #subscribe({ name, keys }: ClusterLink): Promise<void> {
     if (this.#subscribed.has(keys.ring) || this.#subscriber.status !== 'ready') return;
     this.#subscribed.set(keys.ring, name);
-    this.#subscriber.ssubscribe(keys.ring).catch(() => this.#subscribed.delete(keys.ring));
+    try {
+      await this.#subscriber.ssubscribe(keys.ring);
+    } catch (error) {
+      this.#subscribed.delete(keys.ring);
+      throw error;
+    }
   }
 
   #onRing(channel: string, message: Buffer): void {
@@ -76,7 +97,7 @@ export class RingListener extends EventEmitter<{ hello: [link: ClusterLink, enve
       this.#subscribed.delete(channel);
       this.#subscriber.sunsubscribe(channel).catch(() => undefined);
     }
-    for (const link of this.#clusters.all()) this.#subscribe(link);
+    await this.#health.check('rings', () => this.#subscribeAll());
     // An idle subscription would never notice that its connection is dead.
     this.#subscriber.ping().catch(() => undefined);
     const overdue = Date.now() - heartbeatMs * 1.5;

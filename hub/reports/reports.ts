@@ -52,7 +52,8 @@ export class Reports extends EventEmitter<Events> {
     if (!envelope) return;
     if (field !== HEARTBEAT_FIELD) return this.#takeReport(link, field, envelope);
     const heartbeat = this.#open(link, 'heartbeat', '', envelope);
-    if (!heartbeat || !this.#isNews(link, heartbeat)) return;
+    // Each sweep finds a silent agent's last heartbeat again.
+    if (!heartbeat || !this.#isNews(link, heartbeat) || isDeepStrictEqual(heartbeat, link.heartbeat)) return;
     if (tally(link, heartbeat) === 'exact') this.#takeHeartbeat(link, heartbeat);
     else await this.readAll(link);
   }

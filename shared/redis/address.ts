@@ -1,9 +1,14 @@
 import { UserError } from '../errors.ts';
 
+export interface RedisHost {
+  host: string;
+  port: number;
+}
+
 export interface RedisAddress {
   topology: 'single' | 'sentinel' | 'cluster';
   tls: boolean;
-  hosts: { host: string; port: number }[];
+  hosts: RedisHost[];
   username?: string;
   password?: string;
   db: number;
@@ -34,6 +39,8 @@ export function parseRedisUrl(url: string): RedisAddress {
   const db = segments.join('/') || '0';
   if (!/^\d+$/.test(db) || (topology === 'cluster' && db !== '0')) throw invalid('bad database number');
   const [, username, password] = /^([^:]*)(?::(.*))?$/.exec(userInfo ?? '') ?? [];
+  // Some tools read this as a password and others as a user.
+  if (username && password === undefined) throw invalid('no colon before the password');
   try {
     const decoded = (text?: string) => (text ? decodeURIComponent(text) : undefined);
     const login = { username: decoded(username), password: decoded(password) };

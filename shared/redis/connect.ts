@@ -1,6 +1,7 @@
+import { isIP } from 'node:net';
 import { Cluster, Redis, type RedisOptions } from 'ioredis';
 import { backoffDelay } from '../runtime/backoff.ts';
-import type { RedisAddress } from './address.ts';
+import type { RedisAddress, RedisHost } from './address.ts';
 
 export type RedisClient = Redis | Cluster;
 
@@ -21,36 +22,58 @@ export type RedisRole = 'hub' | 'subscriber' | 'agent';
 
 const reconnectDelay = (attempt: number) => backoffDelay(attempt, { baseMs: 50, maxMs: 1000 });
 
-const ROLE_OPTIONS: Record<RedisRole, RedisOptions> = {
-  hub: { enableOfflineQueue: false, maxRetriesPerRequest: 0, socketTimeout: 10_000, enableAutoPipelining: true },
+/** For a server that others can stand in for, such as one Sentinel of three. */
+const SPARE_TIMEOUT_MS = 3000;
+const TOPOLOGY_CHECK_MS = 5000;
+
+const COMMON_OPTIONS = {
+  keepAlive: 15_000,
+  connectTimeout: 5000,
+  disableClientInfo: true,
+  maintNotifications: 'disabled',
+} satisfies RedisOptions;
+
+const ROLE_OPTIONS = {
+  hub: { enableOfflineQueue: false, maxRetriesPerRequest: 0, socketTimeout: 10_000 },
   subscriber: { enableOfflineQueue: false, maxRetriesPerRequest: 0, socketTimeout: 10_000, autoResubscribe: false },
-  agent: { maxRetriesPerRequest: null, enableReadyCheck: false },
-};
+  agent: { maxRetriesPerRequest: null, enableReadyCheck: false, enableOfflineQueue: true },
+} satisfies Record<RedisRole, RedisOptions>;
+
+/** Node sends no server name by itself, and services that share an address route by it. Getters stay getters. */
+function tlsOptions({ tls, topology, hosts: [first] }: RedisAddress, files: RedisTls): RedisOptions['tls'] {
+  if (!tls) return undefined;
+  const name = topology === 'single' && first && !isIP(first.host) ? { servername: first.host } : {};
+  return Object.defineProperties(name, Object.getOwnPropertyDescriptors(files));
+}
 
 export function connectRedis(address: RedisAddress, role: RedisRole, tlsFiles: RedisTls = {}): RedisClient {
   const { username, password, hosts, db } = address;
-  const tls = address.tls ? tlsFiles : undefined;
+  const tls = tlsOptions(address, tlsFiles);
   const options = {
     username,
     password,
     tls,
-    keepAlive: 15_000,
-    connectTimeout: 5000,
-    disableClientInfo: true,
-    maintNotifications: 'disabled',
+    ...COMMON_OPTIONS,
     // A demoted primary answers READONLY until the connection is made again.
     reconnectOnError: (error) => error.message.startsWith('READONLY'),
     ...ROLE_OPTIONS[role],
   } satisfies RedisOptions;
+  const enableAutoPipelining = role === 'hub';
   if (address.topology === 'cluster') {
-    const { enableOfflineQueue, enableAutoPipelining, ...redisOptions } = options;
+    const { enableOfflineQueue, ...redisOptions } = options;
     return new Cluster(hosts, {
       redisOptions,
-      enableOfflineQueue: enableOfflineQueue ?? true,
-      enableAutoPipelining: enableAutoPipelining ?? false,
+      enableOfflineQueue,
+      enableAutoPipelining,
       enableReadyCheck: role !== 'agent',
       shardedSubscribers: role === 'subscriber',
+      shardedSubscriberHealthCheckInterval: role === 'subscriber' ? TOPOLOGY_CHECK_MS : null,
+      // A subscriber sends no command that a redirection could correct.
+      ...(role === 'subscriber' && { slotsRefreshInterval: TOPOLOGY_CHECK_MS }),
+      slotsRefreshTimeout: SPARE_TIMEOUT_MS,
       clusterRetryStrategy: reconnectDelay,
+      // By default names are replaced with addresses, which certificates do not list.
+      dnsLookup: (host, callback) => callback(null, host),
     });
   }
   const server =
@@ -63,10 +86,28 @@ export function connectRedis(address: RedisAddress, role: RedisRole, tlsFiles: R
           sentinelTLS: tls,
           enableTLSForSentinelMode: address.tls,
           sentinelRetryStrategy: reconnectDelay,
+          sentinelCommandTimeout: SPARE_TIMEOUT_MS,
           failoverDetector: true,
         }
       : hosts[0];
-  return new Redis({ ...options, ...server, db, retryStrategy: reconnectDelay });
+  return new Redis({ ...options, ...server, db, enableAutoPipelining, retryStrategy: reconnectDelay });
+}
+
+/** A connection to one Sentinel, replica or node, with the login and certificates of `client`. */
+export function connectToServer(client: RedisClient, server: RedisHost): Redis {
+  const { username, password, tls } = (client instanceof Cluster ? client.options.redisOptions : client.options) ?? {};
+  return new Redis({
+    ...server,
+    ...COMMON_OPTIONS,
+    username,
+    password,
+    tls,
+    enableReadyCheck: false,
+    enableOfflineQueue: false,
+    maxRetriesPerRequest: 0,
+    socketTimeout: SPARE_TIMEOUT_MS,
+    retryStrategy: reconnectDelay,
+  });
 }
 
 /** The servers that hold keys. */
