@@ -1,0 +1,130 @@
+// Judges what the agents did against what was asked. It uses nothing of the product.
+import { anchorOf, type Claim, type History, selects, tokenOf, traitsOf, type Write } from './model.ts';
+
+export interface Violation {
+  rule: 'foreign' | 'deleted' | 'went-back' | 'leaked' | 'false-status' | 'not-converged' | 'crashed';
+  message: string;
+}
+
+/** A write, with the earliest states of its bundle and of its cluster's labels that can explain it. */
+interface Traced {
+  write: Write;
+  bundle: string;
+  state: number;
+  labels: number;
+}
+
+const timeOf = (at: number) => new Date(at).toISOString();
+
+function violation(rule: Violation['rule'], cluster: string, write: Write, what: string): Violation {
+  return { rule, message: `${timeOf(write.received)} ${cluster}: ${write.name} ${what}` };
+}
+
+function foreignWrites({ bundles }: History, cluster: string, writes: Write[]): Violation[] {
+  const asked = new Set(
+    Object.values(bundles).flatMap((states) => states.flatMap(({ objects }) => Object.keys(objects))),
+  );
+  return writes
+    .filter(({ name }) => !asked.has(name))
+    .map((write) => violation('foreign', cluster, write, `is in no bundle, but got an agent's ${write.verb}`));
+}
+
+function leaks({ labels }: History, cluster: string, writes: Write[]): Violation[] {
+  return writes.flatMap((write) => {
+    const { data } = write;
+    if (!data || traitsOf(data.bundle).uniform) return [];
+    const rendered = labels[cluster].find((state) => state.labels.stamp === data.stamp);
+    const isOwn = data.cluster === cluster && data.token === tokenOf(cluster);
+    if (isOwn && rendered && selects(data.bundle, rendered.labels)) return [];
+    return [violation('leaked', cluster, write, `got data that was not meant for it: ${JSON.stringify(data)}`)];
+  });
+}
+
+/**
+ * The versions that an object goes through must be a subsequence of those that were asked for. An agent may lag and
+ * may skip, and a revert asks for an old version again; anything else went back unasked.
+ */
+function trace(history: History, cluster: string, writes: Write[]): { traced: Traced[]; violations: Violation[] } {
+  const traced: Traced[] = [];
+  const violations: Violation[] = [];
+  const latest = new Map<string, Traced>();
+  const stored = writes.filter(({ data, resourceVersion }) => data && resourceVersion);
+  for (const write of stored.toSorted((a, b) => a.resourceVersion! - b.resourceVersion!)) {
+    const { bundle, version, stamp } = write.data!;
+    const key = `${bundle}/${write.name}`;
+    const before = latest.get(key);
+    const state = (history.bundles[bundle] ?? []).findIndex(
+      ({ at, objects }, index) =>
+        index >= (before?.state ?? 0) && at <= write.received && String(objects[write.name]) === version,
+    );
+    const labels = Math.max(
+      0,
+      history.labels[cluster].findIndex((each) => each.labels.stamp === stamp),
+    );
+    if (state < 0 || labels < (before?.labels ?? 0)) {
+      const change = `from ${JSON.stringify(before?.write.data)} to ${JSON.stringify(write.data)}`;
+      violations.push(violation('went-back', cluster, write, `went unasked ${change}`));
+      continue;
+    }
+    traced.push({ write, bundle, state, labels });
+    latest.set(key, traced.at(-1)!);
+  }
+  return { traced, violations };
+}
+
+/**
+ * An agent may act on any state from the newest that it has shown to know up to the newest that was asked for.
+ * A deletion is wrong when some bundle wants the object on that cluster in every one of them.
+ */
+function wrongDeletions(history: History, cluster: string, writes: Write[], traced: Traced[]): Violation[] {
+  const byBundle = Map.groupBy(traced, ({ bundle }) => bundle);
+  const wants = (bundle: string, deletion: Write) => {
+    const known = byBundle.get(bundle)!.filter(({ write }) => write.completed < deletion.received);
+    const since = <State extends { at: number }>(states: State[], field: 'state' | 'labels') =>
+      states.slice(Math.max(...known.map((each) => each[field]))).filter(({ at }) => at <= deletion.received);
+    return (
+      known.length > 0 &&
+      since(history.bundles[bundle], 'state').every(({ objects }) => deletion.name in objects) &&
+      since(history.labels[cluster], 'labels').every(({ labels }) => selects(bundle, labels))
+    );
+  };
+  return writes.flatMap((write) => {
+    const bundle = write.verb === 'delete' && byBundle.keys().find((each) => wants(each, write));
+    return bundle ? [violation('deleted', cluster, write, `was deleted while bundle ${bundle} wanted it`)] : [];
+  });
+}
+
+/** A status may count a cluster as ready only after that revision has reached it. */
+function falseClaims({ bundles, kills }: History, writes: Record<string, Write[]>, claims: Claim[]): Violation[] {
+  return claims.flatMap(({ at, bundle, generation, ready }): Violation[] => {
+    const state = bundles[bundle].find((each) => each.generation === generation);
+    if (!state) return [];
+    const anchor = anchorOf(bundle);
+    const firstAsked = bundles[bundle].find(({ objects }) => objects[anchor] === state.objects[anchor])!.at;
+    const reached = Object.keys(writes).filter(
+      (cluster) =>
+        kills[cluster]?.some((killed) => killed >= firstAsked && killed <= at) ||
+        writes[cluster].some(
+          ({ name, data, received }) =>
+            name === anchor && data?.version === String(state.objects[anchor]) && received <= at,
+        ),
+    );
+    if (reached.length >= ready) return [];
+    const message = `${timeOf(at)} ${bundle} was ready on ${ready} at generation ${generation}, which had reached ${reached.length}`;
+    return [{ rule: 'false-status', message }];
+  });
+}
+
+/** `writes` are by cluster. */
+export function check(history: History, writes: Record<string, Write[]>, claims: Claim[] = []): Violation[] {
+  const byCluster = Object.entries(writes).flatMap(([cluster, own]) => {
+    const { traced, violations } = trace(history, cluster, own);
+    return [
+      ...foreignWrites(history, cluster, own),
+      ...leaks(history, cluster, own),
+      ...violations,
+      ...wrongDeletions(history, cluster, own, traced),
+    ];
+  });
+  return [...byCluster, ...falseClaims(history, writes, claims)];
+}

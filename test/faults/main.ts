@@ -1,0 +1,82 @@
+// `npm run chaos`: see docs/reliability.md.
+import { randomInt } from 'node:crypto';
+import { Command, InvalidArgumentError, Option } from 'commander';
+import { startEtcd } from '../../cli/local/etcd.ts';
+import { parseDuration } from '../../shared/duration.ts';
+import { closeSandbox, sandbox } from '../support/index.ts';
+import { type Sample, trendsOf } from './flatness.ts';
+import { BUGS, buildWith } from './plant.ts';
+import { play } from './play.ts';
+import { keepEvidence, printOutcome, printTrends } from './report.ts';
+import { faultSchedule, steadySchedule } from './schedule.ts';
+import { keepSampling } from './soak.ts';
+import { startWorld } from './world.ts';
+
+/** For starting, recovering and judging. After that, the run ends whatever it is waiting for. */
+const GRACE_MS = 15 * 60_000;
+
+function wholeNumber(text: string): number {
+  if (!/^\d{1,9}$/.test(text)) throw new InvalidArgumentError('Expected a whole number.');
+  return Number(text);
+}
+
+function soakDuration(text: string): number {
+  if (!/^([1-9]\d*[hm])+$/.test(text)) throw new InvalidArgumentError('Expected minutes or hours, such as 20m.');
+  return parseDuration(text);
+}
+
+const options = new Command('npm run chaos --')
+  .description('Changes a fleet at random while breaking it, and checks what its agents did.')
+  .option('--seed <number>', 'decides the whole schedule (default: a random one)', wholeNumber)
+  .option('--faults <count>', 'how many faults', wholeNumber, 100)
+  .addOption(
+    new Option('--soak <duration>', 'no faults; checks that nothing grows').argParser(soakDuration).conflicts('faults'),
+  )
+  .addOption(
+    new Option('--plant <bug>', 'builds the program with a bug; succeeds if the checker catches it')
+      .choices(Object.keys(BUGS))
+      .conflicts('soak'),
+  )
+  .option('--print', 'prints the schedule, one step a line, and runs nothing')
+  .parse()
+  .opts();
+
+const { seed = randomInt(1e6), faults, soak, plant } = options;
+const schedule = soak ? steadySchedule(seed, soak) : faultSchedule({ seed, faults });
+const durationMs = schedule.steps.at(-1)!.at;
+const samples: Sample[] = [];
+const evidence: Record<string, unknown> = { schedule, samples };
+
+async function succeeds(): Promise<boolean> {
+  console.log(`seed ${seed}: ${schedule.steps.length} steps in ${Math.round(durationMs / 1000)} s`);
+  if (plant) process.env.SPOKESYNC_TEST_PROGRAM = await buildWith(BUGS[plant]);
+  const etcdUrl = await startEtcd(sandbox());
+  process.env.SPOKESYNC_TEST_PLANES = sandbox().writeFile('planes.json', JSON.stringify({ etcdUrl }));
+  const world = await startWorld({ shortTimings: !soak });
+  const alongside = soak && ((signal: AbortSignal) => keepSampling(world, soak, samples, signal));
+  const outcome = await play(world, schedule, { alongside });
+  evidence.outcome = outcome;
+  printOutcome(schedule, outcome);
+  if (plant) {
+    const caught = outcome.violations.some(({ rule }) => rule === BUGS[plant].breaks);
+    console.log(`the planted bug ${plant} was ${caught ? 'caught' : 'NOT caught'}`);
+    return caught;
+  }
+  const trends = samples.length > 0 ? trendsOf(samples) : [];
+  if (soak) printTrends(trends);
+  return outcome.violations.length === 0 && trends.every(({ flat }) => flat);
+}
+
+if (options.print) {
+  for (const step of [...schedule.opening, ...schedule.steps, ...schedule.encore]) console.log(JSON.stringify(step));
+} else {
+  const overdue = new Promise<never>((_, reject) => {
+    setTimeout(() => reject(new Error('The run is overdue')), durationMs + GRACE_MS);
+  });
+  const passed = await Promise.race([succeeds(), overdue]).catch((error) => console.error(error));
+  console.log(
+    `${passed ? 'passed' : 'FAILED'}; the schedule, the history and the logs are in ${keepEvidence(evidence)}`,
+  );
+  await closeSandbox();
+  process.exit(passed ? 0 : 1);
+}

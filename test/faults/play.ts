@@ -1,0 +1,89 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import { readWrites } from './audit-log.ts';
+import type { Change } from './changes.ts';
+import { check, type Violation } from './checker.ts';
+import { converged, silenceShows } from './convergence.ts';
+import { Injector } from './injector.ts';
+import { CLUSTERS, type Write } from './model.ts';
+import type { Schedule, Step } from './schedule.ts';
+import { Workload } from './workload.ts';
+import { auditLogOf, type World } from './world.ts';
+
+/** Only catches a fleet that is stuck: the machine may be busy with other things. */
+const PATIENCE_MS = 120_000;
+const WATCH_MS = 400;
+
+/** The only reason that a hub or an agent has to exit unasked, or to give up starting. */
+const EXPECTED_EXIT = /lost the Lease|leadership/i;
+
+export interface PlayOptions {
+  /** Runs from the first step to the last. */
+  alongside?: (signal: AbortSignal) => Promise<void>;
+}
+
+export type Outcome = Awaited<ReturnType<typeof play>>;
+
+/** Looks fail while their server is down, which is what the run is about. */
+async function keepLooking(look: () => Promise<void>, signal: AbortSignal): Promise<void> {
+  while (!signal.aborted) await Promise.all([look().catch(() => undefined), delay(WATCH_MS)]);
+}
+
+async function perform(steps: Step[], workload: Workload, injector: Injector): Promise<void> {
+  const start = performance.now();
+  for (const step of steps) {
+    await delay(Math.max(0, start + step.at - performance.now()));
+    if ('fault' in step) injector.submit(step);
+    else workload.submit(step);
+  }
+  await Promise.all([workload.finished(), injector.finished()]);
+}
+
+function crashesIn({ services }: World): Violation[] {
+  return Object.entries(services).flatMap(([name, { exits }]) =>
+    exits
+      .filter((lastWords) => !EXPECTED_EXIT.test(lastWords))
+      .map((lastWords): Violation => ({ rule: 'crashed', message: `${name} exited:\n${lastWords}` })),
+  );
+}
+
+/** Plays a schedule, waits for the fleet to recover unaided, and judges all that happened. */
+export async function play(world: World, schedule: Schedule, { alongside }: PlayOptions = {}) {
+  const workload = new Workload(world.fleet);
+  const injector = new Injector(world, workload.history.kills);
+  const violations: Violation[] = [];
+  const passes = (rule: Violation['rule'], when: string, wait: Promise<void>) =>
+    wait.then(
+      () => true,
+      (error) => void violations.push({ rule, message: `${when}:\n${error.message}` }),
+    );
+  const settles = async (when: string, changes: Change[] = []) => {
+    for (const change of changes) workload.submit(change);
+    await workload.finished();
+    return passes('not-converged', when, converged(world, workload, PATIENCE_MS));
+  };
+
+  let [startedAt, recoveryMs] = [0, 0];
+  if (await settles('before the first step', schedule.opening)) {
+    await Promise.all([injector.remember(), injector.saveDump()]);
+    const over = new AbortController();
+    startedAt = Date.now();
+    await Promise.all([
+      perform(schedule.steps, workload, injector).finally(() => over.abort()),
+      keepLooking(() => workload.noteClaims(), over.signal),
+      keepLooking(() => injector.remember(), over.signal),
+      alongside?.(over.signal),
+    ]);
+    const calmAt = performance.now();
+    const recovered = await settles('after the last step');
+    recoveryMs = performance.now() - calmAt;
+    if (recovered && (await settles('after one more edit', schedule.encore))) {
+      await passes('false-status', 'after an agent went silent', silenceShows(world, workload, PATIENCE_MS));
+    }
+  }
+
+  const writes: Record<string, Write[]> = {};
+  for (const cluster of CLUSTERS) writes[cluster] = await readWrites(auditLogOf(cluster));
+  const [{ history }, claims] = [workload, [...workload.claims.values()]];
+  violations.push(...check(history, writes, claims), ...crashesIn(world));
+  return { violations, struck: injector.struck, startedAt, recoveryMs, history, writes, claims };
+}

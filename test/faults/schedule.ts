@@ -1,0 +1,124 @@
+import { type Change, ChangeMaker } from './changes.ts';
+import { CLUSTERS, HUBS } from './model.ts';
+import { Random } from './random.ts';
+
+const AGENTS = CLUSTERS.map((cluster) => `agent-${cluster}`);
+const API_SERVERS = ['management', ...CLUSTERS].map((plane) => `api-${plane}`);
+const LINKS = [...HUBS, ...AGENTS].flatMap((service) => [`${service}>redis`, `${service}>api`]);
+
+type Kind = { weight: number; targets: string[]; ms: [low: number, high: number]; recoveryMs?: number };
+
+const tampering = (weight: number): Kind => ({ weight, targets: AGENTS, ms: [300, 700] });
+
+/** A target is left alone until `recoveryMs` after its last fault, or it would never get to work in between. */
+const FAULTS = {
+  'kill-hub': { weight: 4, targets: HUBS, ms: [0, 1500], recoveryMs: 5000 },
+  'restart-hub': { weight: 3, targets: HUBS, ms: [0, 500], recoveryMs: 4000 },
+  'freeze-hub': { weight: 4, targets: HUBS, ms: [500, 7000], recoveryMs: 2000 },
+  'kill-agent': { weight: 3, targets: AGENTS, ms: [0, 1000], recoveryMs: 7000 },
+  'restart-agent': { weight: 3, targets: AGENTS, ms: [0, 500], recoveryMs: 3000 },
+  'freeze-agent': { weight: 3, targets: AGENTS, ms: [500, 5000], recoveryMs: 1000 },
+  'kill-api': { weight: 2, targets: API_SERVERS, ms: [0, 1000], recoveryMs: 30_000 },
+  'freeze-api': { weight: 2, targets: API_SERVERS, ms: [500, 4000], recoveryMs: 2000 },
+  'kill-redis': { weight: 2, targets: ['redis'], ms: [0, 1500], recoveryMs: 2000 },
+  'restart-redis': { weight: 2, targets: ['redis'], ms: [0, 1000], recoveryMs: 2000 },
+  'freeze-redis': { weight: 2, targets: ['redis'], ms: [300, 3000], recoveryMs: 500 },
+  'flush-redis': { weight: 4, targets: ['redis'], ms: [0, 0], recoveryMs: 500 },
+  'restore-dump': { weight: 4, targets: ['redis'], ms: [0, 500], recoveryMs: 2000 },
+  'cut-link': { weight: 5, targets: LINKS, ms: [0, 3000] },
+  'stall-link': { weight: 4, targets: LINKS, ms: [300, 4000] },
+  'delay-link': { weight: 4, targets: LINKS, ms: [1000, 5000] },
+  'drop-jobs': tampering(3),
+  'repeat-jobs': tampering(3),
+  'reorder-jobs': tampering(3),
+  'corrupt-jobs': tampering(3),
+  'drop-records': tampering(4),
+  'replay-records': tampering(5),
+  'swap-records': tampering(3),
+  'misdeliver-records': tampering(3),
+  'corrupt-records': tampering(3),
+  'drop-blobs': tampering(2),
+  'corrupt-blobs': tampering(2),
+  'replay-reports': tampering(2),
+  'corrupt-reports': tampering(2),
+} satisfies Record<string, Kind>;
+
+export type FaultKind = keyof typeof FAULTS;
+export const FAULT_KINDS = Object.keys(FAULTS) as FaultKind[];
+
+export interface Fault {
+  fault: FaultKind;
+  target: string;
+  ms: number;
+  /** Settles what is only known when the fault strikes: which dump, which record, which byte. */
+  dice: number;
+}
+
+/** `at` is in milliseconds from the start. */
+export type Step = { at: number } & (Change | Fault);
+
+export interface Schedule {
+  /** Made, and waited for, before the clock starts. */
+  opening: Change[];
+  steps: Step[];
+  /** Made once the fleet has converged, to show that it still follows. */
+  encore: Change[];
+}
+
+export interface ScheduleOptions {
+  seed: number;
+  faults: number;
+  /** Kinds and targets of faults to leave out. */
+  without?: string[];
+}
+
+const FAULT_GAP_MS = 900;
+const CHANGE_GAP_MS = 400;
+const STEADY_GAP_MS = 250;
+
+function finish(maker: ChangeMaker, opening: Change[], steps: Step[], at: number): Schedule {
+  steps.push(...maker.closing().map((change) => ({ at, ...change })));
+  return { opening, steps, encore: ['plain', 'packed', 'staged'].map((bundle) => maker.edit(bundle)) };
+}
+
+/** A pure function of its options. */
+export function faultSchedule({ seed, faults, without = [] }: ScheduleOptions): Schedule {
+  const random = new Random(seed);
+  const maker = new ChangeMaker(random);
+  const opening = maker.opening();
+  const kinds = FAULT_KINDS.filter((kind) => !without.includes(kind));
+  const weights = Object.fromEntries(kinds.map((kind) => [kind, FAULTS[kind].weight])) as Record<FaultKind, number>;
+  const busyUntil = new Map<string, number>();
+  const steps: Step[] = [];
+  let [at, changeAt] = [0, 0];
+  for (let count = 0; count < faults; ) {
+    for (; changeAt <= at; changeAt += random.between(0, 2 * CHANGE_GAP_MS)) {
+      steps.push(...maker.next().map((change) => ({ at: changeAt, ...change })));
+    }
+    const fault = random.weighted(weights);
+    const { targets, ms: range, recoveryMs = 0 }: Kind = FAULTS[fault];
+    const free = targets.filter((target) => !without.includes(target) && (busyUntil.get(target) ?? 0) <= at);
+    if (free.length === 0) {
+      at += 50;
+      continue;
+    }
+    const [target, ms] = [random.pick(free), random.between(...range)];
+    steps.push({ at, fault, target, ms, dice: random.between(0, 2 ** 30) });
+    // So that there is something on its way to be tampered with.
+    if (/-(jobs|records|blobs)$/.test(fault))
+      steps.push({ at, ...maker.edit('plain') }, { at, ...maker.edit('packed') });
+    busyUntil.set(target, at + ms + recoveryMs);
+    at += random.between(0, 2 * FAULT_GAP_MS);
+    count++;
+  }
+  return finish(maker, opening, steps, at);
+}
+
+/** Changes at an even pace, and no faults. */
+export function steadySchedule(seed: number, durationMs: number): Schedule {
+  const maker = new ChangeMaker(new Random(seed));
+  const opening = maker.opening();
+  const steps: Step[] = [];
+  for (let at = 0; at < durationMs; at += STEADY_GAP_MS) steps.push(...maker.next().map((each) => ({ at, ...each })));
+  return finish(maker, opening, steps, durationMs);
+}

@@ -1,0 +1,143 @@
+import type { Redis } from 'ioredis';
+import { clusterKeys, hubKeys, QUEUE_NAME } from '../../shared/wire/keys.ts';
+import { CLUSTERS } from './model.ts';
+import type { Random } from './random.ts';
+
+type Fields = Record<string, Buffer>;
+
+const SNAPSHOTS = 30;
+
+function damaged(value: Buffer, random: Random): Buffer {
+  const at = random.between(0, Math.max(0, value.length - 1));
+  if (random.between(0, 2) === 0) return value.subarray(0, at);
+  const copy = Buffer.from(value);
+  copy[at] ^= random.between(1, 255);
+  return copy;
+}
+
+/** Spoils what the run's Redis holds for one cluster. Each fault resolves with how many things it changed. */
+export class Tamperer {
+  readonly #redis: Redis;
+  readonly #hubId: string;
+  readonly #cluster: string;
+  readonly #keys: ReturnType<typeof clusterKeys>;
+  readonly #queue: string;
+  readonly #past: { records: Fields; reports: Fields }[] = [];
+  #jobsAdded = 0;
+
+  constructor(redis: Redis, hubId: string, cluster: string) {
+    this.#redis = redis;
+    this.#hubId = hubId;
+    this.#cluster = cluster;
+    this.#keys = clusterKeys(hubId, cluster);
+    this.#queue = `${this.#keys.queuePrefix}:${QUEUE_NAME}`;
+  }
+
+  readonly faults = {
+    'drop-jobs': () => this.#withJobs(() => this.#redis.del(`${this.#queue}:wait`)),
+    'repeat-jobs': () =>
+      this.#withJobs(async (ids) => {
+        for (const id of ids) await this.#addJob((await this.#redis.hget(`${this.#queue}:${id}`, 'data')) ?? '{}');
+      }),
+    'reorder-jobs': () =>
+      this.#withJobs((ids) => {
+        const list = `${this.#queue}:wait`;
+        return this.#redis
+          .multi()
+          .ltrim(list, 0, -ids.length - 1)
+          .rpush(list, ...ids.toReversed())
+          .exec();
+      }, 2),
+    'corrupt-jobs': (random: Random) =>
+      this.#withJobs(async (ids) => {
+        const junk = ['{"bundle":', '{"bundle":7}', '{"bundle":"no/such"}', 'null'];
+        for (const id of ids) await this.#redis.hset(`${this.#queue}:${id}`, 'data', random.pick(junk));
+      }),
+    'drop-records': () => this.#rewriteRecords(() => undefined),
+    'replay-records': (random: Random) => {
+      const old = random.pick(this.#past).records;
+      return this.#rewriteRecords((value, bundle) => old[bundle] ?? value, old);
+    },
+    'swap-records': (random: Random) => this.#rewriteRecords((_, __, all) => random.pick(Object.values(all))),
+    'misdeliver-records': async () => {
+      const other = CLUSTERS.find((cluster) => cluster !== this.#cluster)!;
+      const theirs = await this.#redis.hgetallBuffer(clusterKeys(this.#hubId, other).records);
+      return this.#rewriteRecords((value, bundle) => theirs[bundle] ?? value, theirs);
+    },
+    'corrupt-records': (random: Random) => this.#rewriteRecords((value) => damaged(value, random)),
+    'drop-blobs': (random: Random) => this.#withBlobs(random, (key) => this.#redis.del(key)),
+    'corrupt-blobs': (random: Random) =>
+      this.#withBlobs(random, async (key) => {
+        const value = await this.#redis.getBuffer(key);
+        if (value) await this.#redis.set(key, damaged(value, random));
+      }),
+    'replay-reports': (random: Random) => {
+      const old = random.pick(this.#past).reports;
+      return this.#rewriteReports((value, field) => old[field] ?? value);
+    },
+    'corrupt-reports': (random: Random) => this.#rewriteReports((value) => damaged(value, random)),
+  };
+
+  /** Keeps what Redis holds now, to be replayed later. */
+  async remember(): Promise<void> {
+    const { records, reports } = this.#keys;
+    const read = (key: string) => this.#redis.hgetallBuffer(key);
+    this.#past.push({ records: await read(records), reports: await read(reports) });
+    if (this.#past.length > SNAPSHOTS) this.#past.shift();
+  }
+
+  async #withJobs(spoil: (ids: string[]) => Promise<unknown>, atLeast = 1): Promise<number> {
+    const ids = await this.#redis.lrange(`${this.#queue}:wait`, 0, -1);
+    if (ids.length < atLeast) return 0;
+    await spoil(ids);
+    return ids.length;
+  }
+
+  async #addJob(data: string): Promise<void> {
+    const id = `extra-${++this.#jobsAdded}`;
+    await this.#redis
+      .multi()
+      .hset(`${this.#queue}:${id}`, { name: 'look', data, opts: '{}', timestamp: Date.now() })
+      .lpush(`${this.#queue}:wait`, id)
+      .zadd(`${this.#queue}:marker`, 0, '0')
+      .exec();
+  }
+
+  async #withBlobs(random: Random, spoil: (key: string) => Promise<unknown>): Promise<number> {
+    const all = await this.#redis.keys(`${hubKeys(this.#hubId).blobPrefix}*`);
+    const chosen = all.filter(() => random.between(0, 1));
+    await Promise.all(chosen.map(spoil));
+    return chosen.length;
+  }
+
+  /** The agent is told to look at each changed record, so that the hub cannot mend it unseen. */
+  async #rewriteRecords(
+    rewrite: (value: Buffer, bundle: string, all: Fields) => Buffer | undefined,
+    extra: Fields = {},
+  ): Promise<number> {
+    const { records } = this.#keys;
+    const all = await this.#redis.hgetallBuffer(records);
+    let changed = 0;
+    for (const [bundle, value] of Object.entries({ ...extra, ...all })) {
+      const spoiled = rewrite(value, bundle, all);
+      if (spoiled && all[bundle]?.equals(spoiled)) continue;
+      await (spoiled ? this.#redis.hset(records, bundle, spoiled) : this.#redis.hdel(records, bundle));
+      await this.#addJob(JSON.stringify({ bundle }));
+      changed++;
+    }
+    return changed;
+  }
+
+  async #rewriteReports(rewrite: (value: Buffer, field: string) => Buffer): Promise<number> {
+    const { reports, ring } = this.#keys;
+    let changed = 0;
+    for (const [field, value] of Object.entries(await this.#redis.hgetallBuffer(reports))) {
+      const spoiled = rewrite(value, field);
+      if (spoiled.equals(value)) continue;
+      await this.#redis.hset(reports, field, spoiled);
+      await this.#redis.spublish(ring, `${field}\n`);
+      changed++;
+    }
+    return changed;
+  }
+}
