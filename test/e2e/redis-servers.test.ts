@@ -1,0 +1,191 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { generate } from 'selfsigned';
+import { beforeAll, describe, expect, test } from 'vitest';
+import {
+  eventually,
+  type Fleet,
+  freePort,
+  redisClient,
+  sandbox,
+  startFleet,
+  startTestRedis,
+  unique,
+} from '../support/index.ts';
+import {
+  credentialsOf,
+  denials,
+  expectEverywhere,
+  expectUsers,
+  putValue,
+  syncValue,
+  valueOn,
+} from '../support/transport.ts';
+
+const password = unique('hub-password');
+const logged = (service, text) => eventually(() => service.logs().some(({ msg }) => msg.includes(text)));
+
+/** The hub names the problem in its log and in /readyz, and stays alive. */
+async function expectProblem({ hub }: Fleet, text: string) {
+  await eventually(async () =>
+    expect(await hub.probe('/readyz')).toEqual({ status: 503, text: expect.stringContaining(text) }),
+  );
+  await logged(hub, text);
+  expect((await hub.probe('/healthz')).status).toBe(200);
+  expect(await hub.metric('spokesync_redis_up')).toBe(0);
+}
+
+const expectRecovery = ({ hub }: Fleet) =>
+  eventually(async () => expect(await hub.probe('/readyz')).toMatchObject({ status: 200 }));
+
+describe.for(['redis-server', 'valkey-server'] as const)('%s', (program) => {
+  let fleet: Fleet;
+  const name = unique('web');
+  const configure = (setting, value) => fleet.redis.client.config('SET', setting, value);
+
+  beforeAll(async () => {
+    fleet = await startFleet({ clusters: ['two'], redis: { program, password }, hubArgs: ['--agent-timeout=5s'] });
+    return () => fleet.stop();
+  });
+
+  test('carries bundles, and refuses its agents nothing', async () => {
+    await syncValue(fleet, name, '1');
+    await expectUsers(fleet, fleet.redis);
+    expect(await denials(fleet.redis)).toEqual([]);
+  });
+
+  test('an eviction policy is named, until it is put right', async () => {
+    await configure('maxmemory-policy', 'allkeys-lru');
+    await expectProblem(fleet, 'maxmemory-policy is allkeys-lru, which corrupts queues; set noeviction');
+    await configure('maxmemory-policy', 'noeviction');
+    await expectRecovery(fleet);
+  });
+
+  test('when it is full both sides say so, and an edit made meanwhile arrives afterwards', async () => {
+    await configure('maxmemory', '1');
+    await putValue(fleet, name, '2');
+    await expectProblem(fleet, 'Redis is full; raise its maxmemory');
+    await logged(fleet.clusters.two!.agent, 'Redis is full');
+    expect(await valueOn(fleet, 'two', name)).toBe('1');
+    await configure('maxmemory', '0');
+    await expectRecovery(fleet);
+    await expectEverywhere(fleet, name, '2');
+  });
+
+  test('a wrong password is named but not shown, and an edit made meanwhile arrives afterwards', async () => {
+    await configure('requirepass', 'another');
+    await fleet.redis.client.client('KILL', 'USER', 'default');
+    await expectProblem(fleet, "Redis refused the hub's password");
+    await putValue(fleet, name, '3');
+    await configure('requirepass', password);
+    await expectRecovery(fleet);
+    await expectEverywhere(fleet, name, '3');
+    expect(fleet.hub.output()).not.toContain(password);
+  });
+});
+
+test('without ACL commands the hub asks for --redis-acl=false, and agents then share a login', async () => {
+  const config = 'rename-command ACL ""\nrename-command CONFIG ""\nuser agents on >shared ~* &* +@all';
+  const fleet = await startFleet({ clusters: [], redis: { password, config } });
+  await expectProblem(fleet, 'Redis does not allow ACL commands; use --redis-acl=false');
+  await fleet.hub.stop();
+  const url = `redis://127.0.0.1:${fleet.redis.port}`;
+  await fleet.startHub({ args: ['--redis-acl=false', `--agent-redis-url=${url.replace('//', '//agents:shared@')}`] });
+  await fleet.addCluster('two');
+  await syncValue(fleet, unique('web'), '1');
+  expect(credentialsOf(fleet, 'two').redis).toEqual({ url, username: 'agents', password: 'shared' });
+  await expectRecovery(fleet);
+  await fleet.stop();
+});
+
+describe.concurrent('TLS with a private CA and client certificates', () => {
+  async function certificate(extensions, issuer?) {
+    const ca = issuer && { key: issuer.key, cert: issuer.cert };
+    const options = { keyType: 'ec', algorithm: 'sha256', extensions, ca } as const;
+    const { cert, private: key } = await generate([{ name: 'commonName', value: unique('tls') }], options);
+    const write = (text) => sandbox().writeFile(unique('pem'), text);
+    return { cert, key, certFile: write(cert), keyFile: write(key) };
+  }
+  const authority = () => certificate([{ name: 'basicConstraints', cA: true }]);
+  // No address is listed, so a client that replaces the name with one fails.
+  const issuedBy = (ca) => certificate([{ name: 'subjectAltName', altNames: [{ type: 2, value: 'localhost' }] }], ca);
+  const presenting = ({ certFile, keyFile }) => [`--redis-cert-file=${certFile}`, `--redis-key-file=${keyFile}`];
+  let ca;
+  let pair;
+
+  beforeAll(async () => {
+    ca = await authority();
+    pair = await issuedBy(ca);
+  });
+
+  async function startTlsRedis(args: string[] = [], config?: string) {
+    const files = ['--tls-ca-cert-file', ca.certFile, '--tls-cert-file', pair.certFile, '--tls-key-file', pair.keyFile];
+    const server = await startTestRedis({
+      password,
+      config,
+      args: (port) => ['--port', '0', '--tls-port', String(port), '--tls-replication', 'yes', ...files, ...args],
+    });
+    const tls = { ca: ca.cert, cert: pair.cert, key: pair.key };
+    return Object.assign(server, { client: redisClient(`rediss://:${password}@localhost:${server.port}`, { tls }) });
+  }
+
+  async function syncsThrough(url, servers) {
+    const fleet = await startFleet({
+      clusters: ['two'],
+      hubArgs: [
+        `--redis-url=${url}`,
+        `--redis-password=${password}`,
+        `--redis-ca-file=${ca.certFile}`,
+        ...presenting(pair),
+      ],
+      agentArgs: presenting(pair),
+    });
+    await syncValue(fleet, unique('web'), '1');
+    await Promise.all(servers.map((server) => expectUsers(fleet, server)));
+    await Promise.all([fleet.stop(), ...servers.map((server) => server.kill())]);
+  }
+
+  test('one server: refused certificates are named, and renewed ones are taken without a restart', async () => {
+    const server = await startTlsRedis();
+    const fleet = await startFleet({ clusters: [] });
+    await fleet.hub.stop();
+    const stranger = await authority();
+    const [own, agents] = [await issuedBy(stranger), await issuedBy(stranger)];
+    const renew = ({ certFile, keyFile }, { cert, key }) => {
+      writeFileSync(certFile, cert);
+      writeFileSync(keyFile, key);
+    };
+    const url = `--redis-url=rediss://:${password}@localhost:${server.port}`;
+    await fleet.startHub({ wait: false, args: [url, `--redis-ca-file=${ca.certFile}`, ...presenting(own)] });
+    await expectProblem(fleet, 'Redis refused the certificate in --redis-cert-file');
+    renew(own, pair);
+    await expectRecovery(fleet);
+
+    const cluster = await fleet.addCluster({ name: 'two', agentArgs: presenting(agents) });
+    await logged(cluster.agent, 'Redis refused the certificate in --redis-cert-file');
+    renew(agents, await issuedBy(ca));
+    await syncValue(fleet, unique('web'), '1');
+    expect(credentialsOf(fleet, 'two').redis.ca).toBe(ca.cert);
+    expect(readFileSync(cluster.credentialsFile, 'utf8')).not.toContain('PRIVATE KEY');
+    await Promise.all([fleet.stop(), server.kill()]);
+  });
+
+  test('Sentinel', async () => {
+    const primary = await startTlsRedis();
+    const config = [
+      'sentinel resolve-hostnames yes',
+      'sentinel announce-hostnames yes',
+      `sentinel monitor main localhost ${primary.port} 1`,
+      `sentinel auth-pass main ${password}`,
+    ].join('\n');
+    const sentinel = await startTlsRedis(['--sentinel'], config);
+    await syncsThrough(`rediss+sentinel://localhost:${sentinel.port}/main`, [primary, sentinel]);
+  });
+
+  test('Redis Cluster', async () => {
+    const settings = `--cluster-enabled yes --tls-cluster yes --cluster-port ${await freePort()}
+      --cluster-announce-hostname localhost --cluster-preferred-endpoint-type hostname`;
+    const node = await startTlsRedis(settings.split(/\s+/));
+    await node.client.call('cluster', 'addslotsrange', 0, 16_383);
+    await syncsThrough(`rediss+cluster://localhost:${node.port}`, [node]);
+  });
+});

@@ -1,0 +1,344 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Queue, Worker } from 'bullmq';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { dataRules } from '../../hub/redis/rules.ts';
+import { blobName, decodeIndex, openBlob, sealBlob } from '../../shared/wire/blobs.ts';
+import { Channel } from '../../shared/wire/channel.ts';
+import { clusterKeys, hubKeys, QUEUE_NAME } from '../../shared/wire/keys.ts';
+import { encodeRing } from '../../shared/wire/ring.ts';
+import { configMap, eventually, type Fleet, redisClient, startFleet, unique } from '../support/index.ts';
+import {
+  credentialsOf,
+  denials,
+  expectEverywhere,
+  expectUsers,
+  keysOf,
+  putValue,
+  syncValue,
+  valueOn,
+} from '../support/transport.ts';
+
+let fleet: Fleet;
+let redis: Fleet['redis']['client'];
+let blobPrefix: string;
+
+beforeAll(async () => {
+  fleet = await startFleet({
+    redis: { args: ['--rdbcompression', 'no'] },
+    hubArgs: ['--agent-timeout=4s', '--sync-period=1s'],
+    // Without a Lease to lose, an agent can be frozen for as long as a test needs.
+    agentArgs: ['--leader-elect=false', '--sync-period=1s'],
+    clusters: ['one', 'two'].map((name) => ({ name, agentArgs: [`--cluster-id=id-${name}`] })),
+  });
+  redis = fleet.redis.client;
+  blobPrefix = hubKeys(fleet.hubNamespace).blobPrefix;
+});
+
+const agent = () => fleet.clusters.one!.agent;
+const bundleKey = (name) => `${fleet.namespace}/${name}`;
+const channelOf = (cluster) => new Channel({ ...credentialsOf(fleet, cluster), identity: `id-${cluster}` });
+const storedRecord = (cluster, name) => redis.hgetBuffer(keysOf(fleet, cluster).records, bundleKey(name));
+const storeRecord = (cluster, name, bytes) => redis.hset(keysOf(fleet, cluster).records, bundleKey(name), bytes);
+const blobKey = (ref) => blobPrefix + blobName(ref);
+const placement = (name) => fleet.api(`/api/v1/bundles/${bundleKey(name)}/clusters/one`);
+const refusals = (name) =>
+  agent()
+    .logs()
+    .filter(({ bundle, msg }) => bundle === bundleKey(name) && msg.startsWith('record refused'))
+    .map(({ msg }) => msg);
+
+/** Follows a record to its blobs, with nothing but that cluster's credentials. */
+async function contentOf(cluster, name) {
+  const record = channelOf(cluster).open('record', bundleKey(name), (await storedRecord(cluster, name))!);
+  const index = record.index!;
+  const { objects } = decodeIndex(openBlob(index, (await redis.getBuffer(blobKey(index)))!));
+  return { record, index, objects, keys: [index, ...objects].map(blobKey) };
+}
+
+async function whileFrozen(action: () => Promise<unknown>) {
+  agent().freeze();
+  await action().finally(() => agent().thaw());
+}
+
+describe('storage', () => {
+  test('an object is stored once for all clusters and bundles, and collected when no record leads to it', async () => {
+    const name = unique('stored');
+    const manifests = (last) => ['a', 'b', last].map((value, at) => configMap(`${name}-${at}`, { value }));
+    await fleet.sync(name, manifests('c'));
+    const before = await contentOf('one', name);
+    expect((await contentOf('two', name)).keys).toEqual(before.keys);
+    expect((await redis.keys(`${blobPrefix}*`)).toSorted()).toEqual(before.keys.toSorted());
+
+    await fleet.sync(name, manifests('edited'));
+    const after = await contentOf('one', name);
+    expect(after.keys.filter((key) => !before.keys.includes(key))).toHaveLength(2);
+    await eventually(async () =>
+      expect((await redis.keys(`${blobPrefix}*`)).toSorted()).toEqual(after.keys.toSorted()),
+    );
+
+    await fleet.deleteBundle(name);
+    await eventually(async () => expect(await redis.keys(`${blobPrefix}*`)).toEqual([]));
+    await eventually(async () => expect(await storedRecord('one', name)).toBeNull());
+  });
+
+  test('a dump holds no clear text of manifests, reports or credentials', async () => {
+    const [name, objectName, value, control] = [unique('dump'), unique('object'), unique('value'), unique('control')];
+    const encoded = Buffer.from(value).toString('base64');
+    const secret = { apiVersion: 'v1', kind: 'Secret', metadata: { name: objectName }, data: { value: encoded } };
+    await fleet.sync(name, [configMap(objectName, { value }), secret], {
+      feedback: [{ name: 'echo', target: { kind: 'ConfigMap' }, value: 'object.data.value' }],
+    });
+    await eventually(async () => expect((await placement(name)).feedback).toEqual({ echo: value }));
+    await redis.set('control', control.repeat(50));
+    await redis.save();
+    const dump = readFileSync(join(fleet.redis.folder, 'dump.rdb'), 'latin1');
+    expect(dump).toContain(control.repeat(50));
+    const { key, redis: login } = credentialsOf(fleet, 'one');
+    const secrets = [objectName, value, encoded, 'ConfigMap', 'Ready', 'id-one', key, login.password!];
+    expect(secrets.filter((text) => dump.includes(text))).toEqual([]);
+  });
+});
+
+describe("a cluster's Redis user", () => {
+  test('is refused nothing in normal work', async () => {
+    await syncValue(fleet, unique('normal'), '1');
+    expect(await denials(fleet.redis)).toEqual([]);
+  });
+
+  test('may run what BullMQ needs for jobs that stall, fail, or come while they are active', async () => {
+    const keys = clusterKeys('queue-test', 'edge');
+    const login = { username: 'queue-test', password: unique('password') };
+    const rules = dataRules(hubKeys('queue-test'), keys, login.password, { sharded: false, db: 0 });
+    await redis.acl('SETUSER', login.username, ...rules);
+    const options = { prefix: keys.queuePrefix, skipVersionCheck: true };
+    const queue = new Queue(QUEUE_NAME, { ...options, connection: redis });
+    const add = (id) => queue.add(id, {}, { deduplication: { id, keepLastIfActive: true } });
+    const list = (state) => `${keys.queuePrefix}:${QUEUE_NAME}:${state}`;
+    await add('stalls');
+    await redis.rpoplpush(list('wait'), list('active'));
+    await Promise.all([add('fails'), add('twice')]);
+
+    const seen: string[] = [];
+    const handle = async ({ name }) => {
+      if (name === 'twice' && !seen.includes(name)) await add(name);
+      seen.push(name);
+      if (name === 'fails') throw new Error('failed');
+    };
+    const quiet = { enableReadyCheck: false, disableClientInfo: true, maintNotifications: 'disabled' } as const;
+    const worker = new Worker(QUEUE_NAME, handle, {
+      ...options,
+      connection: redisClient(credentialsOf(fleet, 'one').redis.url, { ...login, ...quiet }),
+      stalledInterval: 200,
+      removeOnComplete: { count: 0 },
+      removeOnFail: { count: 0 },
+    });
+    await eventually(() => expect(seen.toSorted()).toEqual(['fails', 'stalls', 'twice', 'twice']));
+    await Promise.all([worker.close(), queue.close()]);
+    expect(await denials(fleet.redis)).toEqual([]);
+  });
+
+  test("is refused another's keys and channel, key listings, and writes to what the hub sends", async () => {
+    const name = unique('acl');
+    await syncValue(fleet, name, '1');
+    const { url, username, password } = credentialsOf(fleet, 'one').redis;
+    const client = redisClient(url, { username, password, enableReadyCheck: false, disableClientInfo: true });
+    const [own, other, hub] = [keysOf(fleet, 'one'), keysOf(fleet, 'two'), hubKeys(fleet.hubNamespace)];
+    const [blob] = (await contentOf('one', name)).keys;
+    expect(await client.hgetBuffer(own.records, bundleKey(name))).toEqual(await storedRecord('one', name));
+    expect(await client.getBuffer(blob!)).not.toBeNull();
+    const script = (command) => ['eval', `return redis.call(${command})`, '0'];
+    const forbidden = [
+      ['hgetall', other.records],
+      ['hgetall', other.reports],
+      ['hset', other.reports, 'heartbeat', 'x'],
+      ['lpush', `${other.queuePrefix}:sync:wait`, '1'],
+      ['spublish', other.ring, 'x'],
+      ['ssubscribe', other.ring],
+      ['psubscribe', '*'],
+      ['pubsub', 'shardchannels'],
+      ['keys', '*'],
+      ['scan', '0'],
+      ['randomkey'],
+      ['dbsize'],
+      ['client', 'list'],
+      ['acl', 'users'],
+      ['config', 'get', 'requirepass'],
+      ['hset', own.records, bundleKey(name), 'x'],
+      ['hdel', own.records, bundleKey(name)],
+      ['del', own.records],
+      ['set', own.accept('x'), 'x'],
+      ['set', blob, 'x'],
+      ['del', blob],
+      ['pexpire', blob, '1'],
+      ['set', hub.beacon, 'x'],
+      ['get', hub.witness],
+      script(`'hgetall', '${other.records}'`),
+      script(`'set', '${blob}', 'x'`),
+      script("'keys', '*'"),
+    ];
+    for (const [command, ...args] of forbidden) {
+      await expect(client.call(command!, ...(args as string[])), `${command} ${args}`).rejects.toThrow(/NOPERM|ACL/);
+    }
+    client.disconnect();
+  });
+
+  test("is all that an agent is given: not the hub's password", async () => {
+    const { stdout } = await fleet.cli(['join', 'one', '-n', fleet.hubNamespace]);
+    const decoded = stdout.replace(/[A-Za-z0-9+/=]{40,}/g, (text) => Buffer.from(text, 'base64').toString());
+    expect(decoded).toContain(credentialsOf(fleet, 'one').redis.password);
+    const file = readFileSync(fleet.clusters.one!.credentialsFile, 'utf8');
+    for (const text of [decoded, file, fleet.hub.output()]) expect(text).not.toContain(fleet.redis.password);
+  });
+});
+
+describe('tampering', () => {
+  const forge = async (name, { objects: [ref] }) => {
+    const genuine = openBlob(ref, (await redis.getBuffer(blobKey(ref)))!);
+    await redis.set(blobKey(ref), sealBlob(ref, genuine.replaceAll(name, `${name}-forged`)));
+  };
+
+  test.for([
+    ['swapped by another recipient', /does not match its hash/, forge],
+    ['missing', /is missing from Redis/, (_, { objects }) => redis.del(blobKey(objects[0]))],
+    ['damaged', /is not genuine/, (_, { index }) => redis.append(blobKey(index), 'x')],
+  ] as const)('a blob that is %s is refused and stored again', async ([, refusal, tamper]) => {
+    const name = unique('blob');
+    const audit = fleet.clusters.one!.audit({ namespace: fleet.namespace });
+    await whileFrozen(async () => {
+      await putValue(fleet, name, 'genuine');
+      await eventually(async () => (await valueOn(fleet, 'two', name)) === 'genuine');
+      await tamper(name, await contentOf('two', name));
+    });
+    await expectEverywhere(fleet, name, 'genuine');
+    expect(refusals(name)[0]).toMatch(refusal);
+    await eventually(async () => expect((await audit.writes()).map((write) => write.name)).toEqual([name]));
+  });
+
+  test.for([
+    ['missing', (name) => redis.hdel(keysOf(fleet, 'one').records, bundleKey(name))],
+    ['damaged', (name) => storeRecord('one', name, 'damaged')],
+    ["another cluster's", async (name) => storeRecord('one', name, await storedRecord('two', name))],
+  ] as const)('a record that is %s is mended', async ([, tamper]) => {
+    const name = unique('record');
+    await whileFrozen(async () => {
+      await putValue(fleet, name, '1');
+      await eventually(async () => (await valueOn(fleet, 'two', name)) === '1');
+      await tamper(name);
+    });
+    await expectEverywhere(fleet, name, '1');
+  });
+
+  test('a replayed record is refused; the next hub mends it and sends no unchanged record', async () => {
+    const name = unique('replay');
+    await syncValue(fleet, name, 'old');
+    const old = await storedRecord('one', name);
+    await syncValue(fleet, name, 'new');
+    const { record } = await contentOf('one', name);
+    const untouched = await redis.hgetallBuffer(keysOf(fleet, 'two').records);
+    const audit = fleet.clusters.one!.audit({ namespace: fleet.namespace });
+    await fleet.hub.stop();
+    expect(fleet.hub.logs().filter(({ level }) => level === 'error')).toEqual([]);
+    await storeRecord('one', name, old);
+    await eventually(() => expect(refusals(name)).toContain('record refused: it is older than the one held'));
+    expect(await valueOn(fleet, 'one', name)).toBe('new');
+
+    await fleet.startHub();
+    await eventually(async () => expect((await contentOf('one', name)).record.digest).toBe(record.digest));
+    await eventually(async () =>
+      expect((await fleet.api('/api/v1/bundles?state=Ready')).items).toHaveLength(Object.keys(untouched).length),
+    );
+    expect(await redis.hgetallBuffer(keysOf(fleet, 'two').records)).toEqual(untouched);
+    expect(await fleet.hub.metric('spokesync_records_published_total')).toBe(1);
+    expect(await fleet.hub.metric('spokesync_redis_requests_total', { operation: 'store_blobs' })).toBe(0);
+    expect(await audit.writes()).toEqual([]);
+  });
+
+  test('replayed heartbeats and reports never show Ready, even for content that was Ready before', async () => {
+    const name = unique('stale');
+    const keys = keysOf(fleet, 'one');
+    await syncValue(fleet, name, 'A');
+    const readyAtA = await redis.hgetallBuffer(keys.reports);
+    await syncValue(fleet, name, 'B');
+    await whileFrozen(async () => {
+      const { heartbeat } = await redis.hgetallBuffer(keys.reports);
+      await putValue(fleet, name, 'A');
+      await fleet.waitFor(name, ({ metadata, status }) => status.observedGeneration === metadata.generation);
+      const states = new Set();
+      await eventually(async () => {
+        await redis.hset(keys.reports, readyAtA);
+        for (const [field, envelope] of [...Object.entries(readyAtA), ['heartbeat', heartbeat!] as const]) {
+          await redis.spublish(keys.ring, encodeRing(field, envelope));
+        }
+        return states.add((await placement(name)).state).has('Unknown');
+      });
+      expect(states).not.toContain('Ready');
+
+      // A new hub has seen nothing newer to compare them with.
+      await fleet.hub.stop();
+      await fleet.startHub();
+      await eventually(async () => (await fleet.api('/api/v1/clusters/two')).connected);
+      expect((await eventually(() => placement(name))).state).toBe('Unknown');
+      expect((await fleet.api('/api/v1/clusters/one')).connected).toBe(false);
+    });
+    await expectEverywhere(fleet, name, 'A');
+  });
+
+  test('a record of a newer format is refused clearly, and left intact with its blobs', async () => {
+    const name = unique('newer');
+    await syncValue(fleet, name, '1');
+    const { record, keys } = await contentOf('one', name);
+    const newer = channelOf('one').seal('record', bundleKey(name), { ...record, format: 2 } as any);
+    await storeRecord('one', name, newer);
+    const message = expect.stringContaining('has format 2, and this release reads up to 1; upgrade spokesync');
+    await eventually(() => expect(refusals(name)).toContainEqual(message));
+    const audits = () => fleet.hub.metric('spokesync_redis_requests_total', { operation: 'read_records' });
+    const afterSyncPeriods = async (count) => {
+      const target = (await audits()) + count * 2;
+      await eventually(async () => (await audits()) > target);
+    };
+    await afterSyncPeriods(1);
+    expect(await placement(name)).toMatchObject({ state: 'Failed', message });
+
+    await putValue(fleet, name, '2');
+    await eventually(async () => (await valueOn(fleet, 'two', name)) === '2');
+    await afterSyncPeriods(2);
+    expect(await storedRecord('one', name)).toEqual(newer);
+    expect(await redis.exists(keys)).toBe(keys.length);
+    expect(await valueOn(fleet, 'one', name)).toBe('1');
+
+    await redis.hdel(keysOf(fleet, 'one').records, bundleKey(name));
+    await expectEverywhere(fleet, name, '2');
+  });
+});
+
+describe('loss of Redis', () => {
+  test.for([
+    ['killed and restarted empty', () => fleet.redis.restart()],
+    ['flushed', () => redis.flushall()],
+    ['restarted from an old dump', () => fleet.redis.restart({ keepDump: true })],
+  ] as const)('%s: nothing is deleted and everything converges', async ([, lose]) => {
+    const [kept, edited] = [unique('kept'), unique('edited')];
+    await Promise.all([syncValue(fleet, kept, 'old'), syncValue(fleet, edited, '1')]);
+    await redis.save();
+    await syncValue(fleet, kept, 'new');
+    const audits = Object.values(fleet.clusters).map((cluster) => cluster.audit({ namespace: fleet.namespace }));
+    await lose();
+    await syncValue(fleet, edited, '2');
+    await expectEverywhere(fleet, kept, 'new');
+    await expectUsers(fleet, fleet.redis);
+    // What did not change is back too, for an agent that has yet to fetch it.
+    await eventually(async () => {
+      const { objects } = await contentOf('one', kept);
+      expect(openBlob(objects[0]!, (await redis.getBuffer(blobKey(objects[0])))!)).toContain('"new"');
+    });
+    for (const audit of audits) {
+      await eventually(async () => expect(await audit.writes()).toMatchObject([{ verb: 'patch', name: edited }]));
+    }
+  });
+
+  test('agents leave no connection behind', async () => {
+    const user = `user=${credentialsOf(fleet, 'one').redis.username} `;
+    await eventually(async () => expect(String(await redis.client('LIST')).split(user).length - 1).toBe(2));
+  });
+});
