@@ -69,7 +69,7 @@ async function measure(etcdUrl: string, objects: number, bundles: number) {
   const atRest = await mebibytes();
 
   await cluster.agent.stop();
-  const afterRestart = cluster.audit({ resource: 'configmaps', verb: ['get', 'patch'] });
+  const afterRestart = cluster.audit({ namespace: fleet.namespace, verb: ['get', 'patch'] });
   const restart = await seconds(() => cluster.startAgent().then(allReady));
   const result = {
     objects,
