@@ -1,4 +1,5 @@
 import { isIP } from 'node:net';
+import type { ConnectionOptions } from 'node:tls';
 import { Cluster, Redis, type RedisOptions } from 'ioredis';
 import { backoffDelay } from '../runtime/backoff.ts';
 import type { RedisAddress, RedisHost } from './address.ts';
@@ -40,7 +41,7 @@ const ROLE_OPTIONS = {
 } satisfies Record<RedisRole, RedisOptions>;
 
 /** Node sends no server name by itself, and services that share an address route by it. Getters stay getters. */
-function tlsOptions({ tls, topology, hosts: [first] }: RedisAddress, files: RedisTls): RedisOptions['tls'] {
+function tlsOptions({ tls, topology, hosts: [first] }: RedisAddress, files: RedisTls): ConnectionOptions | undefined {
   if (!tls) return undefined;
   const name = topology === 'single' && first && !isIP(first.host) ? { servername: first.host } : {};
   return Object.defineProperties(name, Object.getOwnPropertyDescriptors(files));

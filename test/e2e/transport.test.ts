@@ -178,7 +178,9 @@ describe("a cluster's Redis user", () => {
       script("'keys', '*'"),
     ];
     for (const [command, ...args] of forbidden) {
-      await expect(client.call(command!, ...(args as string[])), `${command} ${args}`).rejects.toThrow(/NOPERM|ACL/);
+      await expect(client.call(command!, ...(args as string[])), [command, ...args].join(' ')).rejects.toThrow(
+        /NOPERM|ACL/,
+      );
     }
     client.disconnect();
   });

@@ -166,7 +166,7 @@ test('a ring carries a small envelope, and only names the field of a large one',
 
 describe('names in Redis', () => {
   const hostile = fc.string({
-    unit: fc.constantFrom(...'ab_:{}*?[]\\ ()~%&>#\n\0é😀/.-3'),
+    unit: fc.constantFrom(...'ab_:{}*?[]\\ ()~%&>#\n\0é/.-3'.split(''), '😀'),
     minLength: 1,
     maxLength: 8,
   });
