@@ -30,7 +30,14 @@ export function recordIntent(pass: Pass, plan: Plan): void {
     entry.rules = spec.rules;
   }
 
+  // The hub may not know an object's namespace. Going by the rest can only keep one too many.
+  const withoutNamespace = (identity: string) => identity.split('/').toSpliced(2, 1).join('/');
+  const spare = new Set(directive.spare?.map(withoutNamespace));
   for (const [id, entry] of bundle.inventory) {
+    if (spare.size > 0 && !plan.wants.has(id) && !entry.rules?.keep && spare.has(withoutNamespace(id))) {
+      entry.rules = { ...entry.rules, keep: true };
+      bundle.changed();
+    }
     if (entry.droppedAt !== undefined || plan.wants.has(id) || !isDropped(pass, plan, { id, ref: entry })) continue;
     entry.droppedAt = now;
     bundle.changed();

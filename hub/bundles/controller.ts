@@ -82,25 +82,26 @@ export class BundleController {
 
   /** Whether a cluster that holds this bundle does so with the hub's knowledge. In doubt, it does. */
   accountsFor(key: string, cluster: string): boolean {
-    const { bundles, hub } = this.#services;
+    const { bundles, clusters, hub } = this.#services;
     const { namespace } = splitKey(key);
     if (!this.watches(namespace)) return false;
     const state = this.states.get(key);
+    if (!bundles.isSynced(namespace) || !clusters.synced) return true;
     if (state?.result) return state.placed.has(cluster);
-    return !bundles.isSynced(namespace) || bundles.get(key)?.spec.className === hub.options.resourceClass;
+    return bundles.get(key)?.spec.className === hub.options.resourceClass;
   }
 
   async #reconcile(key: string): Promise<void> {
     const { hub, bundles, clusters, ledgers, finalizer } = this.#services;
     const { namespace } = splitKey(key);
     // Nothing is concluded from a cache that has not synced: what is missing from it may well exist.
-    if (!clusters.synced || !ledgers.loaded) return;
+    if (!clusters.synced || !ledgers.loaded) return this.#showUnknown(key, 'its clusters');
     const acting = hub.role.leading && hub.controllers.has('bundles');
     if (!this.watches(namespace)) {
       if (acting && ledgers.get(key)) await releaseUnwatched(this.#services, key);
       return this.#forget(key, acting);
     }
-    if (!bundles.isSynced(namespace)) return;
+    if (!bundles.isSynced(namespace)) return this.#showUnknown(key, `namespace ${namespace}`);
     const fresh = this.readsFresh;
     const bundle = fresh ? await hub.client.find<SyncBundle>(KINDS.syncBundle, splitKey(key)) : bundles.get(key);
     if (!bundle) {
@@ -150,7 +151,8 @@ export class BundleController {
   async #dropSpentLedger(key: string): Promise<void> {
     const { ledgers, clusters } = this.#services;
     const members = ledgers.get(key)?.members.keys();
-    if (members?.every((name) => clusters.get(name)?.reports.get(key)?.outcome.removed) && !ledgers.newerFormat(key)) {
+    const isGoneFrom = (name: string) => !clusters.get(name) || clusters.get(name)?.reports.get(key)?.outcome.removed;
+    if (members?.every(isGoneFrom) && !ledgers.newerFormat(key)) {
       await ledgers.remove(key);
     }
   }
@@ -164,6 +166,12 @@ export class BundleController {
     };
     this.states.set(key, state);
     return state;
+  }
+
+  /** What was shown before cannot be kept up to date, so it must not stay green. */
+  #showUnknown(key: string, unread: string): void {
+    const bundle = this.states.get(key)?.result?.bundle;
+    if (bundle) this.#showObstacle(key, bundle, 'Unknown', `the hub cannot read ${unread}`, false);
   }
 
   #showObstacle(key: string, bundle: SyncBundle, state: State, message: string, record: boolean): void {

@@ -17,7 +17,7 @@ export class Orders {
     this.#suspend = suspend;
   }
 
-  apply(target: Target, { revision }: Member, rendering: Rendering): Order {
+  apply(target: Target, { revision, spare }: Member, rendering: Rendering): Order {
     const { content } = rendering;
     const terms = this.#terms(target);
     const variants = this.#made.get(rendering) ?? new Map<string, Order>();
@@ -30,7 +30,7 @@ export class Orders {
       );
       this.#made.set(rendering, variants.set(variant, order));
     }
-    return order;
+    return spare ? { ...order, spare } : order;
   }
 
   /** For a cluster that is to get no new content: what it has, under today's rights and suspension. */
@@ -43,11 +43,11 @@ export class Orders {
     return makeOrder({ ...standing, ...(rights ? terms : { suspend: terms.suspend }) }, this.#ledger.confirmations);
   }
 
-  remove(target: Target, { revision }: Member, { action, at }: NonNullable<Member['leaving']>): Order {
+  remove(target: Target, { revision, spare }: Member, { action, at }: NonNullable<Member['leaving']>): Order {
     const { lineage, serviceAccount, suspend } = this.#terms(target);
     // Orphaning changes no workload, so suspension does not hold it up.
     return makeOrder(
-      { action, revision, lineage, serviceAccount, suspend: action === 'delete' ? suspend : undefined },
+      { action, revision, lineage, spare, serviceAccount, suspend: action === 'delete' ? suspend : undefined },
       [at, this.#ledger.confirmations],
     );
   }

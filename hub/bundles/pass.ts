@@ -88,14 +88,10 @@ export async function runPass(
   try {
     if (acting) {
       await store(services, state, bundle, before, draft, decision.approvalUsed);
-      await publish(services, key, deliveries, now);
-      await settleRequests(
-        services,
-        bundle,
-        requests,
-        decision,
-        choice.refusals,
-        sourceObstacle?.state !== 'Progressing',
+      // A request has taken effect once it is stored, and must not be carried out again when publishing is retried.
+      const settled = sourceObstacle?.state !== 'Progressing';
+      await publish(services, key, deliveries, now).finally(() =>
+        settleRequests(services, bundle, requests, decision, choice.refusals, settled),
       );
     } else {
       behind = await followLeader(services, key, deliveries);

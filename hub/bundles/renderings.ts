@@ -29,7 +29,9 @@ export class Renderings {
     for (const { link, wish } of targets) {
       if (wish !== 'hold' || !link.channel) continue;
       const member = ledger.members.get(link.name);
-      for (const id of member ? [target, ledger.current, member.revision] : [target, ledger.current, ledger.good]) {
+      // The last good revision matters to newcomers and to a rollout, and otherwise need not be loaded.
+      const good = !member || ledger.rollout || target !== ledger.current ? ledger.good : undefined;
+      for (const id of [target, ledger.current, member?.revision, good]) {
         if (!id || renderings.get(id, link.name)) continue;
         const revision = revisions.get(id) ?? (await store.load(state.key, id, state.packer).catch(asResult));
         revisions.set(id, revision);

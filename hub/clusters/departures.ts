@@ -1,7 +1,9 @@
+import { splitKey } from '../../shared/kube/objects.ts';
 import { ANNOTATIONS } from '../../shared/resources/names.ts';
 import type { BundleController } from '../bundles/controller.ts';
 import type { BundleServices } from '../bundles/services.ts';
 import { REMEMBERS_ALL } from '../ledger/lineage.ts';
+import { rightsOn } from '../placement/place.ts';
 import { makeOrder } from '../publishing/order.ts';
 import type { ClusterLink } from './link.ts';
 
@@ -30,7 +32,11 @@ export async function forgetBundle(
   if (!report) return { refusal: `${link.name} holds no bundle ${key}` };
   if (report.outcome.removed) return {};
   const suspend = (action === 'delete' && link.resource.spec.suspend) || undefined;
-  const order = makeOrder({ action, revision: report.revision, lineage: REMEMBERS_ALL, suspend }, 'forget');
+  const { serviceAccount } = rightsOn(link.resource, splitKey(key).namespace) ?? {};
+  const order = makeOrder(
+    { action, revision: report.revision, lineage: REMEMBERS_ALL, serviceAccount, suspend },
+    'forget',
+  );
   await publisher.publish(key, publisher.due(key, [[link, order]]), Date.now());
   return undefined;
 }

@@ -12,6 +12,8 @@ const member = z.object({
   shape: z.string(),
   /** The set that the budget has cleared for when the rollout reaches it. */
   next: z.string().optional(),
+  /** Objects that are to be kept, although its agent may not have heard so. */
+  spare: z.array(z.string()).optional(),
   /** Prunes that still count against its budget. */
   spent: z.array(z.object({ at: z.number(), objects: z.int() })).optional(),
   leaving: z.object({ action: z.enum(['delete', 'orphan']), at: z.number() }).optional(),
@@ -45,6 +47,8 @@ const stored = z.object({
   /** Absent once the current revision's rollout has completed. */
   rollout: rolloutState.optional(),
   members: z.array(z.tuple([z.string(), member])),
+  /** Members whose cluster was unregistered. Their objects stayed, and count again if the name returns. */
+  former: z.array(z.tuple([z.string(), member])).optional(),
   shapes: z.array(z.object({ id: z.string(), prunable: z.array(z.string()), kept: z.array(z.string()) })),
   /** Removals from clusters that still count against the budget. */
   departures: z.array(z.object({ at: z.number(), cluster: z.string() })),
@@ -126,6 +130,9 @@ export function urgencyOfChange(before: Ledger, after: Ledger, staged: boolean):
       staged && [current, rollout?.approved, rollout?.failure],
     ]);
   if (decisions(before) !== decisions(after)) return 'first';
+  // A successor can tell that the clusters are ahead of its ledger only by a revision that the ledger does not know.
+  if (before.current !== after.current && before.history.some(({ revision }) => revision === after.current))
+    return 'first';
   let changed = before.members.size !== after.members.size;
   for (const [cluster, now] of after.members) {
     const was = before.members.get(cluster);

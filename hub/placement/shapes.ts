@@ -21,7 +21,9 @@ function countsAsDeletion(manifest: Manifest): boolean {
     ? (JSON.parse(manifest.json) as KubeObject).metadata.annotations
     : {};
   const mode = marks?.[ANNOTATIONS.mode];
-  if (mode === 'release' || mode === 'observe' || marks?.[ANNOTATIONS.garbageCollectable] === 'true') return false;
+  if (mode === 'release' || mode === 'observe') return false;
+  const collectable = manifest.apiVersion === 'v1' && (manifest.kind === 'ConfigMap' || manifest.kind === 'Secret');
+  if (collectable && marks?.[ANNOTATIONS.garbageCollectable] === 'true') return false;
   const keep = marks?.[ANNOTATIONS.keep];
   return keep ? keep === 'false' : !KEPT_BY_DEFAULT.has(`${groupOf(manifest.apiVersion)}/${manifest.kind}`);
 }

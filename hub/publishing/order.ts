@@ -9,8 +9,8 @@ export interface Order extends Omit<BundleRecord, 'sequence'> {
 }
 
 /**
- * The lineage is left out of the digest: it grows with changes made for other clusters, and an agent needs the new one
- * only together with a change of its own. `occasion` makes an otherwise equal order count as new.
+ * The lineage and `spare` are left out of the digest: an agent needs the new ones only together with a change of its
+ * own. `occasion` makes an otherwise equal order count as new.
  */
 export function makeOrder(fields: Omit<Order, 'digest'>, occasion: unknown): Order {
   const { action, revision, index, serviceAccount, suspend, reapply } = fields;

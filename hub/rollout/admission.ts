@@ -1,9 +1,10 @@
 import { shortDigest } from '../../shared/digest.ts';
 import type { PendingApproval } from '../../shared/resources/sync-bundle.ts';
-import { type Ledger, type Shape, setOutcome } from '../ledger/ledger.ts';
+import { type Ledger, type Member, type Shape, setOutcome } from '../ledger/ledger.ts';
 import { prunedBetween, sizeOf } from '../placement/shapes.ts';
 import { charge, type Deletion, describeDeletions, forgetCharges, overBudget } from './budget.ts';
 import type { PlanCluster, PlanInput } from './plan-input.ts';
+import { spareFor } from './spare.ts';
 
 export interface Admission {
   awaiting?: PendingApproval;
@@ -13,8 +14,7 @@ export interface Admission {
 /** Lets the target revision, new renderings and removals through the deletion budget: all of them, or none. */
 export function admit(ledger: Ledger, input: PlanInput): Admission {
   const { target, now, clusters } = input;
-  // An automatic rollback takes away only what the failed revision brought, and must not wait for anyone.
-  if (ledger.pin?.cause && target !== ledger.current) admitContent(ledger, input);
+  if (ledger.pin?.cause && target !== ledger.current) admitRollback(ledger, input);
 
   const deletions = deletionsOf(ledger, input);
   const excess = overBudget(deletions, ledger, input.spec.deletionBudget);
@@ -57,10 +57,10 @@ interface ShapeChange {
   empties: boolean;
 }
 
-/** What is absent from `cleared` has been through the budget already. */
+/** What `cleared` lacks has been through the budget already, and what it keeps is spared. */
 function shapeChange(from: Shape, to: Shape | undefined, cleared: Shape): ShapeChange {
-  const paidFor = new Set(prunedBetween(from, cleared));
-  const pruned = prunedBetween(from, to).filter((identity) => !paidFor.has(identity));
+  const atStake = new Set(cleared.prunable);
+  const pruned = prunedBetween(from, to).filter((identity) => atStake.has(identity));
   return { held: sizeOf(from), pruned, empties: to !== undefined && sizeOf(to) === 0 };
 }
 
@@ -100,14 +100,31 @@ function admitContent(ledger: Ledger, { target, clusters, now }: PlanInput): voi
   for (const { name, wish, shapeAt } of clusters) {
     const member = ledger.members.get(name);
     if (!member || wish !== 'hold') continue;
-    const present = shapeAt(member.revision);
-    const goal = shapeAt(target);
-    for (const each of [present, goal]) if (each) ledger.shapes.set(each.id, each);
-    const shape = present?.id ?? member.shape;
-    const cleared = goal ? goal.id : member.next;
-    const next = cleared === shape ? undefined : cleared;
-    if (shape !== member.shape || next !== member.next) ledger.members.set(name, { ...member, shape, next });
+    clear(ledger, name, member, shapeAt(member.revision), shapeAt(target));
   }
+}
+
+/** An automatic rollback takes away what the failed revision brought without waiting for anyone, and nothing else. */
+function admitRollback(ledger: Ledger, { target, clusters, now }: PlanInput): void {
+  beginRevision(ledger, target, now);
+  for (const { name, wish, shapeAt } of clusters) {
+    const member = ledger.members.get(name);
+    if (!member || wish !== 'hold') continue;
+    const held = ledger.shapes.get(member.shape);
+    // Where its labels or values have changed what it should hold, the budget has yet to have its say.
+    const isExempt = member.revision !== target && shapeAt(member.revision)?.id === member.shape;
+    clear(ledger, name, member, held, isExempt ? shapeAt(target) : held);
+  }
+}
+
+/** Notes the shapes that a member may be given, now and when the rollout reaches it. */
+function clear(ledger: Ledger, cluster: string, member: Member, present?: Shape, goal?: Shape): void {
+  for (const each of [present, goal]) if (each) ledger.shapes.set(each.id, each);
+  const shape = present?.id ?? member.shape;
+  const cleared = goal ? goal.id : member.next;
+  const next = cleared === shape ? undefined : cleared;
+  if (shape === member.shape && next === member.next) return;
+  ledger.members.set(cluster, { ...member, shape, next, spare: goal ? spareFor(ledger, member, goal) : member.spare });
 }
 
 function beginRevision(ledger: Ledger, revision: string, now: number): void {

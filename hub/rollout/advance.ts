@@ -65,7 +65,12 @@ function give(ledger: Ledger, { name, shapeAt }: PlanCluster, revision: string):
   const member = ledger.members.get(name);
   if (member) {
     if (member.revision !== revision)
-      ledger.members.set(name, { revision, shape: member.next ?? member.shape, spent: member.spent });
+      ledger.members.set(name, {
+        revision,
+        shape: member.next ?? member.shape,
+        spent: member.spent,
+        spare: member.spare,
+      });
     return;
   }
   const shape = shapeAt(revision);
@@ -98,10 +103,7 @@ function judge(ledger: Ledger, cluster: PlanCluster, deadline: string, now: numb
   });
   if (observed.health === 'silent' || !updated || isReady(ledger, cluster)) {
     setTimers(ledger, name, undefined, undefined);
-    if (observed.health === 'silent') return judged('silent');
-    // A newcomer for which the revision does not render never becomes a member, and must not hold a slot for ever.
-    if (!member && !cluster.shapeAt(ledger.current)) return { ...judged('failed'), updated: true };
-    return judged(updated ? 'ready' : 'progressing');
+    return judged(observed.health === 'silent' ? 'silent' : updated ? 'ready' : 'progressing');
   }
   if (!cluster.shapeAt(ledger.current)) return judged('failed');
   const answered = observed.revision === ledger.current;
@@ -109,7 +111,7 @@ function judge(ledger: Ledger, cluster: PlanCluster, deadline: string, now: numb
   const failedSince = answered && observed.health === 'failed' ? (member.failedSince ?? now) : undefined;
   setTimers(ledger, name, unreadySince, failedSince);
   if (failedSince !== undefined && heardAt >= failedSince + FAILURE_GRACE_MS) return judged('failed');
-  if (answered && heardAt >= unreadySince + parseDuration(deadline))
+  if (heardAt >= unreadySince + parseDuration(deadline))
     return judged('failed', `not healthy within ${deadline}: ${cause}`);
   return judged('progressing');
 }
@@ -117,11 +119,16 @@ function judge(ledger: Ledger, cluster: PlanCluster, deadline: string, now: numb
 function advanceStages(ledger: Ledger, input: PlanInput, spec: RolloutSpec, clusters: readonly PlanCluster[]): Advance {
   const { current, good, rollout: before } = ledger;
   if (!before) return { approvalUsed: false };
+  // A cluster that nothing renders for, as when it lacks a value, fails alone: that says nothing about this revision.
+  const takesPart = ({ observed, shapeAt }: PlanCluster) =>
+    observed.health === 'silent' ||
+    shapeAt(current) !== undefined ||
+    (good !== undefined && shapeAt(good) !== undefined);
   const step = stepStages({
     spec,
     revision: current,
     state: before,
-    clusters: clusters.map((cluster) => judge(ledger, cluster, spec.progressDeadline, input.now)),
+    clusters: clusters.filter(takesPart).map((cluster) => judge(ledger, cluster, spec.progressDeadline, input.now)),
     maxUnknown: input.spec.maxUnknown,
     skipGates: ledger.promoted === current,
     approval: input.approval,
@@ -132,7 +139,7 @@ function advanceStages(ledger: Ledger, input: PlanInput, spec: RolloutSpec, clus
 
   const due = new Set(step.update);
   for (const cluster of clusters) {
-    if (due.has(cluster.name)) give(ledger, cluster, current);
+    if (due.has(cluster.name) || step.progress.phase === 'Complete') give(ledger, cluster, current);
     else if (good && !ledger.members.has(cluster.name)) give(ledger, cluster, good);
   }
 

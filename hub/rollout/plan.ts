@@ -7,7 +7,9 @@ import { advanceLineage, rememberStamps } from '../ledger/lineage.ts';
 import { type Admission, admit } from './admission.ts';
 import { type Advance, advance, setTimers } from './advance.ts';
 import { forgetCharges } from './budget.ts';
-import type { PlanInput } from './plan-input.ts';
+import type { Observation, PlanInput } from './plan-input.ts';
+
+const MAX_FORMER_MEMBERS = 1000;
 
 export interface Plan {
   awaiting?: PendingApproval;
@@ -19,12 +21,9 @@ export interface Plan {
 export function plan(ledger: Ledger, input: PlanInput): Plan {
   const { spec, clusters, now } = input;
   const shapesBefore = new Map([...ledger.members].map(([cluster, { shape }]) => [cluster, shape]));
+  settleRegistrations(ledger, input);
   settleMembers(ledger, input);
-  const caughtUp = new Set(
-    clusters
-      .filter(({ observed }) => observed.revision === ledger.current && observed.health !== 'silent')
-      .map(({ name }) => name),
-  );
+  const caughtUp = new Set(clusters.filter(({ observed }) => hasCaughtUp(ledger, observed)).map(({ name }) => name));
   forgetCharges(ledger, now - input.deletionWindow, (cluster) => caughtUp.has(cluster));
 
   let admission: Admission = { approvalUsed: false };
@@ -50,11 +49,31 @@ export function plan(ledger: Ledger, input: PlanInput): Plan {
   };
 }
 
+function hasCaughtUp(ledger: Ledger, { revision, health }: Observation): boolean {
+  return revision === ledger.current && health !== 'silent';
+}
+
+/** An unregistered cluster keeps its workloads, and nothing waits for it. */
+function settleRegistrations(ledger: Ledger, { clusters }: PlanInput): void {
+  const former = new Map(ledger.former);
+  const registered = new Set(clusters.map(({ name }) => name));
+  for (const [cluster, { revision, shape, spare }] of ledger.members) {
+    if (registered.has(cluster)) continue;
+    ledger.members.delete(cluster);
+    former.set(cluster, { revision, shape, spare });
+  }
+  for (const { name, wish, shapeAt } of former.size > 0 ? clusters : []) {
+    const member = former.get(name);
+    const revision = ledger.good ?? ledger.current;
+    if (!member || wish !== 'hold' || !(shapeAt(revision) ?? shapeAt(ledger.current))) continue;
+    former.delete(name);
+    ledger.members.set(name, { ...member, revision });
+  }
+  ledger.former = former.size > 0 ? [...former].slice(-MAX_FORMER_MEMBERS) : undefined;
+}
+
 /** The changes of membership that need no budget. */
 function settleMembers(ledger: Ledger, { clusters, now }: PlanInput): void {
-  const registered = new Set(clusters.map(({ name }) => name));
-  // An unregistered cluster keeps its workloads, and nothing waits for it.
-  for (const cluster of ledger.members.keys()) if (!registered.has(cluster)) ledger.members.delete(cluster);
   for (const { name, wish, observed } of clusters) {
     const member = ledger.members.get(name);
     if (!member) continue;
@@ -66,6 +85,8 @@ function settleMembers(ledger: Ledger, { clusters, now }: PlanInput): void {
       ledger.members.set(name, { ...member, leaving: { action: 'orphan', at: now } });
     } else if ((wish === 'orphan' || wish === 'drain') && !member.leaving) {
       ledger.members.set(name, { ...member, leaving: { action: wish === 'drain' ? 'delete' : 'orphan', at: now } });
+    } else if (member.spare && !member.leaving && member.revision === ledger.current && hasCaughtUp(ledger, observed)) {
+      ledger.members.set(name, { ...member, spare: undefined });
     }
   }
 }
@@ -100,5 +121,6 @@ function trim(ledger: Ledger, limit: number): void {
   ledger.history = ledger.history.filter(({ revision }, index) => index <= limit || named.has(revision));
   const used = new Set<string | undefined>();
   for (const { shape, next } of ledger.members.values()) used.add(shape).add(next);
+  for (const [, { shape }] of ledger.former ?? []) used.add(shape);
   for (const id of ledger.shapes.keys()) if (!used.has(id)) ledger.shapes.delete(id);
 }

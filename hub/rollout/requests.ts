@@ -64,5 +64,9 @@ export function chooseRevision(
     refusals.push(`no rollback to ${rollbackTo}: that revision is not in the history`);
   }
 
-  return { target: ledger.pin?.revision ?? latest ?? ledger.current, refusals };
+  const target = ledger.pin?.revision ?? latest ?? ledger.current;
+  // A promotion of a revision that was withdrawn must not wait for the day when it comes back.
+  if (ledger.promoted !== (ledger.pin?.revision ?? ledger.latest) && ledger.promoted !== ledger.current)
+    ledger.promoted = undefined;
+  return { target, refusals };
 }

@@ -139,7 +139,7 @@ function passStage(
 
   const outdated = clusters.filter(({ updated }) => !updated);
   if (stage.requireApproval && !skipGates && outdated.length > 0 && !step.state.approved.includes(stage.name)) {
-    const id = shortDigest([revision, stage.name, step.state.startedAt]);
+    const id = shortDigest([revision, stage.name, step.state.startedAt, names(outdated)]);
     if (input.approval !== id) {
       const summary = `Rolls revision ${revision} out to stage ${stage.name}: ${plural(outdated.length, 'cluster')} (${listSome(names(outdated), 8)})`;
       step.awaiting = { id, summary };

@@ -21,6 +21,8 @@ export const directive = z.object({
   suspend: z.boolean().optional(),
   /** When it changes, everything is applied again. */
   reapply: z.int().optional(),
+  /** Identities of dropped objects that a revision which this agent may have missed marked to be kept. */
+  spare: z.array(z.string()).optional(),
   lineage,
 });
 export type Directive = z.infer<typeof directive>;

@@ -52,7 +52,7 @@ const previewAnswer = z.object({ changes: z.array(objectChange), error: z.string
 export const MESSAGES = {
   hello: { schema: hello, maxBytes: 4 * KiB },
   accept: { schema: accept, maxBytes: 4 * KiB },
-  record: { schema: record, maxBytes: 16 * KiB },
+  record: { schema: record, maxBytes: 8192 * KiB },
   report: { schema: report, maxBytes: 4096 * KiB },
   heartbeat: { schema: heartbeat, maxBytes: 2048 * KiB },
   previewRequest: { schema: previewRequest, maxBytes: 16 * KiB },

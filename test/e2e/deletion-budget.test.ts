@@ -111,6 +111,23 @@ describe.concurrent('the deletion budget', () => {
   });
 });
 
+test('an object that is marked to be kept and then dropped stays on a cluster that was away for both', async () => {
+  const name = unique('handed-over');
+  const spec = { placement: { clusterNames: ['c'] } };
+  const put = async (manifests) => {
+    const { metadata } = await fleet.putBundle(name, { sources: [{ manifests }], ...spec });
+    await fleet.waitFor(name, ({ status }) => status.observedGeneration === metadata.generation);
+  };
+  await fleet.sync(name, [configMap(`${name}-stays`), configMap(name)], spec);
+  await fleet.clusters.c.agent.stop();
+  await put([configMap(`${name}-stays`), configMap(name, {}, { annotations: { 'spokesync.dev/keep': 'true' } })]);
+  await put([configMap(`${name}-stays`)]);
+  await fleet.clusters.c.startAgent();
+  await fleet.ready(name);
+  const kept = await planes.two.client.get(KINDS.configMap, { namespace: fleet.namespace, name });
+  expect(kept.metadata.labels).toBeUndefined();
+});
+
 test('small edits and relabellings add up, across a restart of the hub', async () => {
   const shrinking = bundle({ deletionBudget: { maxObjects: 3 } });
   const leaving = bundle({ deletionBudget: { maxClusters: 1 } });

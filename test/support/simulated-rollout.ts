@@ -12,11 +12,21 @@ export interface SimulatedCluster {
   answered?: string;
   removed?: boolean;
   heardAt: number;
+  /** What its labels and values make of a revision; undefined when that does not render. */
+  renders?: (revision: string) => string | undefined;
 }
 
-/** The objects of a revision are in its id: `a+b:2` has two, a and b. */
+/** The objects of a revision are in its id: `a+b:2` has two, a and b. In capitals, an object is marked to be kept. */
 export function objectsOf(revision: string): string[] {
   return revision.split(':')[0]!.split('+').filter(Boolean);
+}
+
+function shapeAt(revision: string | undefined) {
+  if (!revision) return undefined;
+  const objects = objectsOf(revision);
+  const identities = (pattern: RegExp) =>
+    objects.filter((name) => pattern.test(name)).map((name) => `/ConfigMap/ns/${name.toLowerCase()}`);
+  return { id: `shape ${objects.join()}`, prunable: identities(/^[a-z]/), kept: identities(/^[A-Z]/) };
 }
 
 /** Drives the hub's planner with made-up clusters and a made-up clock. The ledger goes through its stored form each time. */
@@ -43,19 +53,15 @@ export class SimulatedRollout {
   step(requests: { approve?: string; promote?: string; rollbackTo?: string; operation?: string } = {}): this {
     const draft = draftOf(this.ledger);
     const { target } = chooseRevision(draft, this.latest, requests, this.now);
-    const shapeAt = (revision: string) => {
-      const objects = objectsOf(revision);
-      return revision
-        ? { id: `shape ${objects.join()}`, prunable: objects.map((name) => `/ConfigMap/ns/${name}`), kept: [] }
-        : undefined;
-    };
-    const clusters = this.clusters.map(({ name, labels, wish, health, answered, heardAt, removed = false }) => ({
-      name,
-      labels,
-      wish,
-      shapeAt,
-      observed: { health, revision: answered, cause: `${name} is ${health}`, heardAt, removed },
-    }));
+    const clusters = this.clusters.map(
+      ({ name, labels, wish, health, answered, heardAt, renders, removed = false }) => ({
+        name,
+        labels,
+        wish,
+        shapeAt: (revision: string) => shapeAt(renders ? renders(revision) : revision),
+        observed: { health, revision: answered, cause: `${name} is ${health}`, heardAt, removed },
+      }),
+    );
     this.last = plan(draft, {
       spec: this.spec,
       target,

@@ -56,6 +56,24 @@ test.each([
   expect(fleet.push(first(4)).step().last.awaiting !== undefined).toBe(awaits);
 });
 
+test('a cluster that is registered again is counted against what it was left with', () => {
+  const fleet = fleetOf(1, 20);
+  const cluster = fleet.clusters.pop()!;
+  fleet.run(1).push(first(2)).run(2).clusters.push(cluster);
+  expect(fleet.run(2).last.awaiting?.summary).toContain('18 objects');
+  expect(fleet.ledger.members.get('c0')!.shape).toBe(`shape ${objectsOf(first(20)).join()}`);
+});
+
+test('objects that are marked to be kept and then dropped are spared on a cluster that missed the mark', () => {
+  const fleet = new SimulatedRollout({ deletionBudget: { maxObjects: 0 } }, ['0', '0']).push('a+b:1').run(2);
+  const spared = () => [...fleet.ledger.members.values()].map(({ spare }) => spare);
+  fleet.clusters[1]!.health = 'silent';
+  fleet.push('a+B:2').run(2).push('a:3').run(2);
+  expect([fleet.ledger.current, ...spared()]).toEqual(['a:3', undefined, ['/ConfigMap/ns/b']]);
+  fleet.clusters[1]!.health = 'ready';
+  expect(fleet.run(2) && spared()).toEqual([undefined, undefined]);
+});
+
 test('without approval, no run of quick edits takes more than the budget from a cluster, staged or not', () =>
   fc.assert(
     fc.property(
@@ -97,6 +115,7 @@ test.each([
   ['ConfigMap', { 'spokesync.dev/keep': 'true' }, 0],
   ['ConfigMap', { 'spokesync.dev/mode': 'observe' }, 0],
   ['ConfigMap', { 'spokesync.dev/garbage-collectable': 'true' }, 0],
+  ['Service', { 'spokesync.dev/garbage-collectable': 'true' }, 1],
   ['Namespace', {}, 0],
   ['Namespace', { 'spokesync.dev/keep': 'false' }, 1],
 ])('dropping a %s with %j counts as %d deletions', (kind, annotations, count) => {

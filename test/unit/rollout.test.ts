@@ -93,6 +93,44 @@ describe('stages', () => {
     expect(fleet.run().revisions()).toEqual(['b:3', 'b:3', 'b:3']);
   });
 
+  test('an automatic rollback releases no other deletion that awaits approval', () => {
+    const fleet = twoStages({ onFailure: 'Rollback' });
+    fleet.clusters[0]!.health = 'failed';
+    fleet.push('a:2').run(1).clusters[1]!.renders = () => ':empty';
+    expect(fleet.run().revisions()).toEqual(['a:1', 'a:1', 'a:1']);
+    expect([fleet.ledger.members.get('c1')!.shape, fleet.last.awaiting?.summary]).toEqual([
+      'shape a',
+      expect.stringContaining('empty'),
+    ]);
+  });
+
+  test('a promotion that was withdrawn does not skip the gates when its revision returns', () => {
+    const fleet = twoStages({}, { deletionBudget: { maxObjects: 0 } });
+    fleet.push('b:2').step({ promote: 'b:2' }).push('a:1').run(2).push('b:2').step();
+    expect(fleet.step({ approve: fleet.last.awaiting?.id }).revisions()).toEqual(['b:2', 'a:1', 'a:1']);
+  });
+
+  test('a cluster that nothing renders for fails alone, but a revision that does not render fails its rollout', () => {
+    const fleet = twoStages({ onFailure: 'Rollback' });
+    fleet.clusters[2]!.renders = () => undefined;
+    expect(fleet.push('a:2').run().ledger.good).toBe('a:2');
+    fleet.clusters[0]!.renders = (revision) => (revision === 'a:3' ? undefined : revision);
+    expect(fleet.push('a:3').run().ledger.pin).toMatchObject({ revision: 'a:2' });
+  });
+
+  test('an agent that is alive but never answers runs into the deadline', () => {
+    const fleet = twoStages({ progressDeadline: '5s' }).push('a:2');
+    for (let pass = 0; pass < 10; pass++) fleet.step().elapse().clusters[0]!.answered = undefined;
+    expect(fleet.last.progress?.phase).toBe('Halted');
+  });
+
+  test('an approval does not hold for clusters that joined the stage after it was asked for', () => {
+    const fleet = twoStages({ stages: [ring('0'), { ...ring('1'), requireApproval: true }] });
+    const { id } = fleet.last.awaiting!;
+    fleet.clusters.push({ ...fleet.clusters[2]!, name: 'c3' });
+    expect(fleet.step({ approve: id }).revisions()).toEqual(['a:1', undefined, undefined, undefined]);
+  });
+
   test('history is trimmed to the limit, but keeps what a cluster holds', () => {
     const fleet = twoStages(
       { stages: [ring('0'), { ...ring('1'), requireApproval: true }] },
@@ -182,9 +220,10 @@ test.each([
   ['an ordinary edit', 'a:2', false, 'later'],
   ['an edit in stages', 'a:2', true, 'first'],
   ['a new object', 'a+b:2', false, 'first'],
+  ['going back to an earlier revision', 'a:0', false, 'first'],
   ['no change', 'a:1', false, 'none'],
 ])('when the ledger is stored after %s', (_, revision, staged, urgency) => {
-  const fleet = new SimulatedRollout({}, ['0']).push('a:1').run();
+  const fleet = new SimulatedRollout({}, ['0']).push('a:0').run().push('a:1').run();
   const before = fleet.ledger;
   const after = fleet.push(revision).step().ledger;
   for (const [name, member] of after.members) {
