@@ -77,8 +77,8 @@ export class ChangeMaker {
   }
 
   /** The source may have been left broken. Its content stays the same, so this is no new revision. */
-  closing(): Change[] {
-    return [this.#put('mend', 'packed', this.#bundles.get('packed')!)];
+  mendSource(): Change {
+    return this.#put('mend', 'packed', this.#bundles.get('packed')!);
   }
 
   #itemsOf(bundle: string): string[] {

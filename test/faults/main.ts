@@ -12,7 +12,7 @@ import { faultSchedule, steadySchedule } from './schedule.ts';
 import { keepSampling } from './soak.ts';
 import { startWorld } from './world.ts';
 
-/** For starting, recovering and judging. After that, the run ends whatever it is waiting for. */
+/** With three times the schedule's length, the time after which a run ends, whatever it is waiting for. */
 const GRACE_MS = 15 * 60_000;
 
 function wholeNumber(text: string): number {
@@ -71,7 +71,7 @@ if (options.print) {
   for (const step of [...schedule.opening, ...schedule.steps, ...schedule.encore]) console.log(JSON.stringify(step));
 } else {
   const overdue = new Promise<never>((_, reject) => {
-    setTimeout(() => reject(new Error('The run is overdue')), durationMs + GRACE_MS);
+    setTimeout(() => reject(new Error('The run is overdue')), 3 * durationMs + GRACE_MS);
   });
   const passed = await Promise.race([succeeds(), overdue]).catch((error) => console.error(error));
   console.log(

@@ -13,8 +13,8 @@ import { auditLogOf, type World } from './world.ts';
 const PATIENCE_MS = 120_000;
 const WATCH_MS = 400;
 
-/** The only reason that a hub or an agent has to exit unasked, or to give up starting. */
-const EXPECTED_EXIT = /lost the Lease|leadership/i;
+/** The only reasons that a hub or an agent has to exit unasked, or to give up starting. */
+const EXPECTED_EXIT = /lost the Lease|cannot determine the cluster's identity/;
 
 export interface PlayOptions {
   /** Runs from the first step to the last. */
@@ -28,14 +28,20 @@ async function keepLooking(look: () => Promise<void>, signal: AbortSignal): Prom
   while (!signal.aborted) await Promise.all([look().catch(() => undefined), delay(WATCH_MS)]);
 }
 
-async function perform(steps: Step[], workload: Workload, injector: Injector): Promise<void> {
-  const start = performance.now();
+/** Resolves with whether the fleet recovered at every calm, and stops at the first at which it did not. */
+async function perform(steps: Step[], workload: Workload, injector: Injector, recovers: () => Promise<unknown>) {
+  let start = performance.now();
   for (const step of steps) {
     await delay(Math.max(0, start + step.at - performance.now()));
     if ('fault' in step) injector.submit(step);
-    else workload.submit(step);
+    else if ('change' in step) workload.submit(step);
+    else {
+      await Promise.all([workload.finished(), injector.finished()]);
+      if (!(await recovers())) return false;
+      start = performance.now() - step.at;
+    }
   }
-  await Promise.all([workload.finished(), injector.finished()]);
+  return true;
 }
 
 function crashesIn({ services }: World): Violation[] {
@@ -62,20 +68,23 @@ export async function play(world: World, schedule: Schedule, { alongside }: Play
     return passes('not-converged', when, converged(world, workload, PATIENCE_MS));
   };
 
-  let [startedAt, recoveryMs] = [0, 0];
+  const recoveriesMs: number[] = [];
+  const recovers = async () => {
+    const calmAt = performance.now();
+    const recovered = await settles(`at calm ${recoveriesMs.length + 1}`);
+    recoveriesMs.push(performance.now() - calmAt);
+    return recovered;
+  };
+
   if (await settles('before the first step', schedule.opening)) {
     await Promise.all([injector.remember(), injector.saveDump()]);
     const over = new AbortController();
-    startedAt = Date.now();
-    await Promise.all([
-      perform(schedule.steps, workload, injector).finally(() => over.abort()),
+    const [recovered] = await Promise.all([
+      perform(schedule.steps, workload, injector, recovers).finally(() => over.abort()),
       keepLooking(() => workload.noteClaims(), over.signal),
       keepLooking(() => injector.remember(), over.signal),
       alongside?.(over.signal),
     ]);
-    const calmAt = performance.now();
-    const recovered = await settles('after the last step');
-    recoveryMs = performance.now() - calmAt;
     if (recovered && (await settles('after one more edit', schedule.encore))) {
       await passes('false-status', 'after an agent went silent', silenceShows(world, workload, PATIENCE_MS));
     }
@@ -85,5 +94,5 @@ export async function play(world: World, schedule: Schedule, { alongside }: Play
   for (const cluster of CLUSTERS) writes[cluster] = await readWrites(auditLogOf(cluster));
   const [{ history }, claims] = [workload, [...workload.claims.values()]];
   violations.push(...check(history, writes, claims), ...crashesIn(world));
-  return { violations, struck: injector.struck, startedAt, recoveryMs, history, writes, claims };
+  return { violations, struck: injector.struck, recoveriesMs, history, writes, claims };
 }

@@ -8,7 +8,7 @@ import type { Schedule } from './schedule.ts';
 
 const SHOWN_VIOLATIONS = 10;
 
-export function printOutcome({ steps }: Schedule, { struck, writes, claims, recoveryMs, violations }: Outcome): void {
+export function printOutcome({ steps }: Schedule, { struck, writes, claims, recoveriesMs, violations }: Outcome): void {
   const faults = steps.filter((step) => 'fault' in step).length;
   const kinds = Object.entries(struck).sort(([a], [b]) => a.localeCompare(b));
   const judged = Object.values(writes).flat();
@@ -17,9 +17,9 @@ export function printOutcome({ steps }: Schedule, { struck, writes, claims, reco
     console.log(`faults:     ${kinds.reduce((sum, [, count]) => sum + count, 0)} struck of ${faults} scheduled`);
     console.log(`            ${kinds.map(([kind, count]) => `${kind} ${count}`).join(', ')}`);
   }
-  console.log(`changes:    ${steps.length - faults}`);
+  console.log(`changes:    ${steps.filter((step) => 'change' in step).length}`);
   console.log(`judged:     ${judged.length - deletes} applies, ${deletes} deletes, ${claims.length} statuses`);
-  console.log(`final wait: ${(recoveryMs / 1000).toFixed(1)} s`);
+  console.log(`calms:      ${recoveriesMs.map((ms) => `${(ms / 1000).toFixed(1)} s`).join(', ')}`);
   console.log(`violations: ${violations.length}`);
   for (const [rule, broken] of Map.groupBy(violations, (violation) => violation.rule)) {
     for (const { message } of broken.slice(0, SHOWN_VIOLATIONS)) console.log(`  [${rule}] ${message}`);

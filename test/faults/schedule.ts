@@ -54,8 +54,8 @@ export interface Fault {
   dice: number;
 }
 
-/** `at` is in milliseconds from the start. */
-export type Step = { at: number } & (Change | Fault);
+/** `at` is in milliseconds from the start. At a `calm` the clock stops until the fleet has converged. */
+export type Step = { at: number } & (Change | Fault | { calm: true });
 
 export interface Schedule {
   /** Made, and waited for, before the clock starts. */
@@ -76,8 +76,16 @@ const FAULT_GAP_MS = 900;
 const CHANGE_GAP_MS = 400;
 const STEADY_GAP_MS = 250;
 
+/** In one endless storm little would get applied, and a later fault could mend what an earlier one left stuck. */
+const FAULTS_PER_STORM = 25;
+
+const calmAt = (at: number, maker: ChangeMaker): Step[] => [
+  { at, ...maker.mendSource() },
+  { at, calm: true },
+];
+
 function finish(maker: ChangeMaker, opening: Change[], steps: Step[], at: number): Schedule {
-  steps.push(...maker.closing().map((change) => ({ at, ...change })));
+  steps.push(...calmAt(at, maker));
   return { opening, steps, encore: ['plain', 'packed', 'staged'].map((bundle) => maker.edit(bundle)) };
 }
 
@@ -109,7 +117,11 @@ export function faultSchedule({ seed, faults, without = [] }: ScheduleOptions): 
       steps.push({ at, ...maker.edit('plain') }, { at, ...maker.edit('packed') });
     busyUntil.set(target, at + ms + recoveryMs);
     at += random.between(0, 2 * FAULT_GAP_MS);
-    count++;
+    if (++count % FAULTS_PER_STORM === 0 && count < faults) {
+      steps.push(...calmAt(at, maker));
+      changeAt = at;
+      busyUntil.clear();
+    }
   }
   return finish(maker, opening, steps, at);
 }
