@@ -170,13 +170,28 @@ function load(text: string, keys?: Box[]): unknown {
   return expand(documents[0] ?? null, MIB + 4 * text.length, keys);
 }
 
+/** What text picks up when it is copied from a page. The parser's own reason would not lead anyone to these. */
+const PASTE_MISTAKES: [RegExp, string][] = [
+  [/^```/m, 'remove the Markdown fence'],
+  [/^ *\u00a0|:\u00a0/m, 'a no-break space (U+00A0) stands where a space belongs'],
+  [/^[ \t]*\/[/*]/m, 'JSON has no comments, and those of YAML begin with #'],
+];
+
+function pasteMistake(text: string, line: number): string | undefined {
+  const nearby = text
+    .split('\n', line + 1)
+    .slice(-3)
+    .join('\n');
+  return PASTE_MISTAKES.find(([pattern]) => pattern.test(nearby))?.[1];
+}
+
 /** Several of js-yaml's reasons end by quoting the input, which may be a password that begins with * or !. */
-function describe({ reason }: YAMLException): string {
+function describe({ reason, mark }: YAMLException, text: string): string {
   if (reason.startsWith('nesting exceeded')) return TOO_DEEP;
   if (reason.startsWith('unidentified alias')) return 'invalid YAML: unknown alias; quote a value that begins with *';
   if (reason.startsWith('cannot resolve')) return 'invalid YAML: the value does not fit its tag';
   if (/\btag\b/i.test(reason)) return 'invalid YAML: unknown tag; quote a value that begins with !';
-  return `invalid YAML: ${reason}`;
+  return `invalid YAML: ${pasteMistake(text, mark?.line ?? 0) ?? reason}`;
 }
 
 function loadWithExactKeys(text: string): unknown {
@@ -204,6 +219,6 @@ export function parseYaml(text: string): unknown {
   try {
     return loadWithExactKeys(text);
   } catch (error) {
-    throw error instanceof YAMLException ? new ManifestError(describe(error), error.mark?.line) : error;
+    throw error instanceof YAMLException ? new ManifestError(describe(error, text), error.mark?.line) : error;
   }
 }
