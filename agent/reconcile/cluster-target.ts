@@ -4,9 +4,9 @@ import { backoffDelay, every, sleep } from '../../shared/runtime/backoff.ts';
 import { WorkQueue } from '../../shared/runtime/work-queue.ts';
 import type { Directive, ObjectChange, Outcome } from '../../shared/wire/bundle.ts';
 import { dryRunOutcome, previewChanges } from '../preview/preview.ts';
-
 import { StateStore } from '../state/state-store.ts';
 import type { Assignment, PreviewRequest, Target } from '../target.ts';
+import { Burst } from './burst.ts';
 import { Cluster, type ClusterOptions } from './cluster.ts';
 import { Superseded } from './failures.ts';
 import { bareOutcome } from './outcome.ts';
@@ -34,6 +34,7 @@ export class ClusterTarget implements Target {
   readonly #newerFormats = new Map<string, string>();
   /** Directives that have had a pass. */
   readonly #attempted = new WeakSet<Directive>();
+  readonly #burst = new Burst((bundle) => this.#queue.add(bundle));
   readonly #saves = new Map<string, Promise<void>>();
   readonly #stopping = new AbortController();
   #loading: Promise<void> | undefined;
@@ -42,7 +43,8 @@ export class ClusterTarget implements Target {
     const { client, namespace, hubId, workers, log, registry } = options;
     this.#options = options;
     this.#store = new StateStore(client, namespace, hubId);
-    this.#queue = new WorkQueue({ name: 'bundles', workers, log, registry, reconcile: (key) => this.#reconcile(key) });
+    const reconcile = (key: string) => this.#reconcile(key).finally(() => this.#burst.attempted(key));
+    this.#queue = new WorkQueue({ name: 'bundles', workers, log, registry, reconcile });
     this.#cluster = new Cluster(options, (bundle) => this.#queue.add(bundle));
   }
 
@@ -72,6 +74,7 @@ export class ClusterTarget implements Target {
     const bundle = bundles.get(assignment.bundle) ?? new TrackedBundle(assignment);
     bundle.assign(assignment);
     this.#track(bundle);
+    this.#burst.assigned(bundle.name);
     this.#queue.add(bundle.name);
     wakeups.publish(bundle.name);
   }
@@ -158,7 +161,8 @@ export class ClusterTarget implements Target {
     cluster.wakeups.clear(bundle.name);
 
     const running = runPass(pass, () => this.#save(bundle));
-    if (isFirst && (await within(SLOW_PASS_MS, running, () => undefined)) === undefined) {
+    const attempted = () => this.#burst.attempted(bundle.name);
+    if (isFirst && (await within(SLOW_PASS_MS, running, () => undefined).finally(attempted)) === undefined) {
       // If the state cannot be stored, the save at the end says so.
       const isSaved = await this.#save(bundle).then(
         () => true,
@@ -174,7 +178,10 @@ export class ClusterTarget implements Target {
       bundle.removedAt = Date.now();
       bundle.changed();
     }
-    if (bundle.saveBy !== undefined && bundle.saveBy <= Date.now()) await this.#save(bundle);
+    if (bundle.saveBy !== undefined && bundle.saveBy <= Date.now()) {
+      if (this.#burst.holds(bundle.name)) return;
+      await this.#save(bundle);
+    }
     this.#announce(bundle, directive, outcome);
     const delay = Math.min(pass.nextAt, bundle.saveBy ?? Infinity) - Date.now();
     if (delay < this.#options.syncPeriod) this.#queue.addAfter(bundle.name, Math.max(delay, 0) + 1);

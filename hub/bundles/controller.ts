@@ -19,6 +19,7 @@ import type { Phase } from './targets.ts';
 import { isTearingDown } from './teardown.ts';
 
 const SOON_MS = 500;
+const MAX_GATHER_MS = 2000;
 
 /** Decides when each bundle gets a pass and of what kind, and shows the result. It runs on every replica. */
 export class BundleController {
@@ -29,6 +30,8 @@ export class BundleController {
   readonly #services: BundleServices;
   readonly #view: FleetView;
   readonly #queue: WorkQueue;
+  /** Bundles with news from clusters that no pass has seen yet. */
+  readonly #gathering = new Set<string>();
   #sweep: NodeJS.Timeout | undefined;
 
   constructor(services: BundleServices, view: FleetView) {
@@ -37,7 +40,10 @@ export class BundleController {
     this.recorder = new Recorder(services, this.states);
     const { hub, bundles, clusters } = services;
     const { log, registry, options } = hub;
-    const reconcile = (key: string) => this.#reconcile(key);
+    const reconcile = (key: string) => {
+      this.#gathering.delete(key);
+      return this.#reconcile(key);
+    };
     this.#queue = new WorkQueue({ name: 'bundles', workers: options.maxConcurrentWorkers, log, registry, reconcile });
     bundles.onChange((key, after, before) => {
       if (differsBeyondStatus(before, after)) this.add(key);
@@ -45,12 +51,21 @@ export class BundleController {
     bundles.onHealth(() => this.addAll());
     clusters.resources.onHealth(() => this.addAll());
     clusters.secrets.onHealth(() => this.addAll());
-    // A pass costs time for each cluster, so the larger the fleet, the more news of it is gathered for one.
-    const gather = () => Math.min(1000, Math.floor(clusters.all().length / 10));
-    clusters.on('placement', (key) => this.#queue.addAfter(key, gather()));
-    clusters.on('cluster', () => {
-      this.#sweep ??= setTimeout(() => this.addAll(), Math.min(2000, gather() * 10)).unref();
+    clusters.on('placement', (key, link) => {
+      const awaited = this.states.get(key)?.awaited;
+      const wasLast = link.answerTo(key) && awaited?.delete(link.name) && awaited.size === 0;
+      if (!wasLast && this.#gathering.has(key)) return;
+      this.#gathering.add(key);
+      this.#queue.addAfter(key, wasLast ? 0 : this.#gatherMs(this.#gathering.size));
     });
+    clusters.on('cluster', () => {
+      this.#sweep ??= setTimeout(() => this.addAll(), this.#gatherMs(this.states.size)).unref();
+    });
+  }
+
+  /** A pass costs time for each cluster, so the more passes are due, and the larger the fleet, the more news each waits for. */
+  #gatherMs(passes: number): number {
+    return Math.min(MAX_GATHER_MS, Math.floor(this.#services.clusters.all().length * (0.25 + passes * 0.02)));
   }
 
   async run(signal: AbortSignal): Promise<void> {
@@ -134,7 +149,10 @@ export class BundleController {
     if (acting && phase === 'deleting' && members > 0 && (await isTearingDown(hub.client, hub.namespace))) {
       await abandon(this.#services, key);
     }
-    const result = await runPass(this.#services, state, bundle, { phase, acting, fresh });
+    const result = await runPass(this.#services, state, bundle, { phase, acting, fresh }).catch((error) => {
+      this.#showObstacle(key, bundle, 'Unknown', `the hub cannot work on it: ${messageOf(error)}`, acting);
+      throw error;
+    });
     this.#show(state, bundle, result, acting);
     if (result.error && acting) throw result.error;
     if (result.again || result.error) this.#queue.addAfter(key, result.again === 'now' ? 0 : SOON_MS);
@@ -163,6 +181,7 @@ export class BundleController {
       packer: new Packer(this.#services.hub.secret, splitKey(key).namespace),
       revisions: new Map(),
       placed: new Set<string>(),
+      awaited: new Set<string>(),
     };
     this.states.set(key, state);
     return state;

@@ -103,6 +103,7 @@ export async function runPass(
   }
 
   const about = { key, namespace: bundle.metadata.namespace, current: draft.current, suspend: spec.suspend };
+  state.awaited = new Set(deliveries.flatMap(([link]) => (link.connected && !link.answerTo(key) ? link.name : [])));
   const placements = facts.map((each) => placementOf(about, each));
   if (hub.options.dryRun && behind) notes.unshift('the hub runs with --dry-run and publishes nothing');
   notes.push(...(state.revisions.get(draft.current)?.notes ?? []));

@@ -14,6 +14,8 @@ export interface BundleState {
   readonly revisions: Map<string, Revision>;
   /** The clusters that the last pass showed. */
   placed: Set<string>;
+  /** The connected clusters that have yet to answer their record. */
+  awaited: Set<string>;
   /** The last pass's result, with the resource and the sources' revision that it was for. */
   result?: {
     bundle: SyncBundle;

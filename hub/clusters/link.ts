@@ -9,6 +9,8 @@ import type { Access } from './access.ts';
 export interface Published {
   order: Order;
   sequence: Sequence;
+  /** Of the envelope that Redis was given or found to have, so that an audit need not open it again. */
+  checksum?: number;
   /** When this replica sent it, until the agent reports it applied. */
   sentAt?: number;
 }

@@ -25,6 +25,8 @@ export class Auditor {
   readonly #queue: WorkQueue;
   /** Clusters whose agents are to look at everything, whether or not Redis needs mending. */
   readonly #nudge = new Set<string>();
+  /** A sum over the sequences that each agent had answered at its last heartbeat. */
+  readonly #answered = new WeakMap<ClusterLink, number>();
   #witness: string | undefined;
 
   constructor(hub: HubContext, clusters: ClusterRegistry, reports: Reports, blobs: BlobStore, jobs: Jobs) {
@@ -64,10 +66,6 @@ export class Auditor {
     for (const { name } of this.#clusters.all()) this.request(name);
   }
 
-  idle(): Promise<void> {
-    return this.#queue.idle();
-  }
-
   /** Notices that Redis has lost data although the connection held, as after FLUSHALL. */
   async checkWitness(): Promise<void> {
     const { redis, keys, log } = this.#hub;
@@ -103,6 +101,11 @@ export class Auditor {
 
   #lags(link: ClusterLink): boolean {
     if (link.heartbeat?.refused.some(({ bundle }) => !link.newerRecords.has(bundle))) return true;
+    // An agent that is working through a backlog is left to it: a nudge would only add to its work.
+    const answered = link.reports.values().reduce((sum, { sequence }) => sum + sequence[1], 0);
+    const progressed = answered !== (this.#answered.get(link) ?? answered);
+    this.#answered.set(link, answered);
+    if (progressed) return false;
     const patience = Date.now() - this.#hub.options.agentTimeout / 10;
     for (const [bundle, { sequence, sentAt = 0 }] of link.records) {
       const report = link.reports.get(bundle);

@@ -1,6 +1,8 @@
+import { crc32 } from 'node:zlib';
 import { Counter } from 'prom-client';
 import { messageOf } from '../../shared/errors.ts';
 import { NewerFormat } from '../../shared/formats.ts';
+import { keyIdOf } from '../../shared/wire/envelope.ts';
 import { compareSequences } from '../../shared/wire/sequence.ts';
 import type { ClusterLink, Published } from '../clusters/link.ts';
 import type { HubContext } from '../context.ts';
@@ -14,19 +16,24 @@ const CHUNK = 250;
 
 export type Delivery = readonly [link: ClusterLink, order: Order];
 
-export function sealRecord(link: ClusterLink, bundle: string, { order, sequence }: Published): Buffer | undefined {
-  const { content: _, ...record } = order;
-  return link.channel?.seal('record', bundle, { ...record, sequence });
+export function sealRecord(link: ClusterLink, bundle: string, published: Published): Buffer | undefined {
+  const { content: _, ...record } = published.order;
+  const envelope = link.channel?.seal('record', bundle, { ...record, sequence: published.sequence });
+  published.checksum = envelope && crc32(envelope);
+  return envelope;
 }
 
 /** A record of a newer release is noted, so that nothing overwrites it. Any other that does not open is as good as absent. */
 export function openRecord(link: ClusterLink, bundle: string, envelope: Buffer): Published | undefined {
   link.newerRecords.delete(bundle);
   try {
+    const known = link.records.get(bundle);
+    const checksum = crc32(envelope);
+    if (known?.checksum === checksum && keyIdOf(envelope) === link.channel?.keyId) return known;
     const record = link.channel?.open('record', bundle, envelope);
     if (!record) return undefined;
     const { sequence, ...order } = record;
-    return { order, sequence };
+    return { order, sequence, checksum };
   } catch (error) {
     if (error instanceof NewerFormat) link.newerRecords.set(bundle, messageOf(error));
     return undefined;
@@ -80,7 +87,7 @@ export class Publisher {
       role.assertLeading();
       const writes: Promise<unknown>[] = [];
       for (const [link, order] of due.slice(start, start + CHUNK)) {
-        const record = { order, sequence: this.#sequencer.next(), sentAt: changedAt };
+        const record = { order, sequence: this.#sequencer.next(), checksum: undefined, sentAt: changedAt };
         const envelope = sealRecord(link, bundle, record);
         if (!envelope) continue;
         // Noted before it is written: if the write fails, the audit finds the difference and mends it.

@@ -8,6 +8,7 @@ import { statusOf } from './conditions.ts';
 /** Lets the change itself go first, and spares most edits a status that would be outdated at once. */
 const SETTLED_DELAY_MS = 100;
 const PROGRESSING_DELAY_MS = 500;
+const UNANSWERED_DELAY_MS = 3000;
 /** Between writes about the same generation and revision, per write. */
 const MIN_GAP_MS = 1100;
 const WORKERS = 2;
@@ -39,8 +40,11 @@ export class Recorder {
   }
 
   schedule(key: string): void {
-    const progressing = this.#states.get(key)?.result?.summary.state === 'Progressing';
-    this.#queue.addAfter(key, progressing ? PROGRESSING_DELAY_MS : SETTLED_DELAY_MS);
+    const { result, awaited } = this.#states.get(key) ?? {};
+    if (result?.summary.state !== 'Progressing') return this.#queue.addAfter(key, SETTLED_DELAY_MS);
+    // A new bundle's status claims nothing that could be stale, so it can wait for the agents' first answers.
+    const isBlank = result.bundle.status?.state === undefined;
+    this.#queue.addAfter(key, isBlank && awaited?.size ? UNANSWERED_DELAY_MS : PROGRESSING_DELAY_MS);
   }
 
   /** Writes the status at once, unless it says that already. Resolves with the number of writes. */

@@ -8,7 +8,8 @@ const KEY_ID_AT = 2;
 const NONCE_AT = 6;
 const HEADER_BYTES = 18;
 const TAG_BYTES = 16;
-const COMPRESS_ABOVE = 768;
+/** Below this, zlib's set-up costs more than the bytes that it saves. */
+const COMPRESS_ABOVE = 2048;
 
 export interface SealingKey {
   /** Eight hexadecimal digits. */
