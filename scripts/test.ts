@@ -10,7 +10,7 @@ const projects = ['tsconfig.json', 'scripts/tsconfig.json', 'hub/dashboard/clien
 );
 
 const CHECKS: [name: string, command: string, ...args: string[]][] = [
-  ['format', tool('biome'), 'ci', '.'],
+  ['format', tool('biome'), 'check', '.'],
   ['lint', tool('oxlint'), '--type-aware', '--deny-warnings'],
   ...projects.map((project): [string, string, ...string[]] => [`types (${project})`, tool('tsc'), '-p', project]),
   ['import directions', process.execPath, 'scripts/check-imports.ts'],

@@ -94,7 +94,7 @@ export class Recorder {
     const { ledgers, revisions } = this.#services;
     if (ledgers.newerFormat(key)) return;
     const listed = (id: string) => ledgers.get(key)?.history.some(({ revision }) => revision === id) ?? false;
-    for (const revision of [...(this.#states.get(key)?.revisions.values() ?? [])]) {
+    for (const revision of this.#states.get(key)?.revisions.values() ?? []) {
       if (listed(revision.id)) await revisions.save(key, revision);
     }
     await ledgers.flush(key);

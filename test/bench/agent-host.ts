@@ -118,6 +118,6 @@ const commands = {
 export type HostCommands = typeof commands;
 
 process.on('disconnect', () => process.exit());
-process.on('message', async ({ id, command, args }) => {
-  process.send?.({ id, result: await commands[command](...args) });
+process.on('message', ({ id, command, args }) => {
+  void Promise.resolve(commands[command](...args)).then((result) => process.send?.({ id, result }));
 });

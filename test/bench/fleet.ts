@@ -70,7 +70,7 @@ export async function* benchFleet(settings: Settings): AsyncGenerator<Report> {
   // The targets are set for the full size.
   yield reportOf(
     small,
-    rowsOf(small).map(({ atMost: _, ...row }) => row),
+    rowsOf(small).map((row) => ({ ...row, atMost: undefined })),
   );
   const large = await runFleet(settings);
   yield reportOf(large, [...rowsOf(large), ...growthRows(small, large)]);
