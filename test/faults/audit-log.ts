@@ -30,6 +30,7 @@ export function parseAuditLine(line: string): Write | undefined {
     received: Date.parse(event.requestReceivedTimestamp),
     completed: Date.parse(event.stageTimestamp),
     resourceVersion: Number(event.responseObject?.metadata?.resourceVersion) || undefined,
+    created: event.responseStatus?.code === 201,
     data: event.requestObject?.data,
   };
 }

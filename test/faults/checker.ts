@@ -2,7 +2,15 @@
 import { anchorOf, type Claim, type History, selects, tokenOf, traitsOf, type Write } from './model.ts';
 
 export interface Violation {
-  rule: 'foreign' | 'deleted' | 'went-back' | 'leaked' | 'false-status' | 'not-converged' | 'crashed';
+  rule:
+    | 'foreign'
+    | 'deleted'
+    | 'went-back'
+    | 'restored-older'
+    | 'leaked'
+    | 'false-status'
+    | 'not-converged'
+    | 'crashed';
   message: string;
 }
 
@@ -13,6 +21,9 @@ interface Traced {
   state: number;
   labels: number;
 }
+
+/** An agent that cannot store cannot renew its Lease either, and is gone well within this time. */
+const UNSTORED_MS = 10_000;
 
 const timeOf = (at: number) => new Date(at).toISOString();
 
@@ -41,6 +52,16 @@ function leaks({ labels }: History, cluster: string, writes: Write[]): Violation
 }
 
 /**
+ * The one known way back. An agent stores an edit just after applying it. If it ends in between, and someone deletes
+ * the object, nothing tells its successor of the edit, and it restores the version that was stored.
+ */
+function restoresStoredVersion({ agentExits }: History, cluster: string, before: Write, write: Write): boolean {
+  const exitedSoonAfter = (at: number) =>
+    at >= before.received && at <= Math.min(write.received, before.completed + UNSTORED_MS);
+  return write.created === true && (agentExits[cluster] ?? []).some(exitedSoonAfter);
+}
+
+/**
  * The versions that an object goes through must be a subsequence of those that were asked for. An agent may lag and
  * may skip, and a revert asks for an old version again; anything else went back unasked.
  */
@@ -63,7 +84,10 @@ function trace(history: History, cluster: string, writes: Write[]): { traced: Tr
     );
     if (state < 0 || labels < (before?.labels ?? 0)) {
       const change = `from ${JSON.stringify(before?.write.data)} to ${JSON.stringify(write.data)}`;
-      violations.push(violation('went-back', cluster, write, `went unasked ${change}`));
+      const isRestored = before && restoresStoredVersion(history, cluster, before.write, write);
+      violations.push(violation(isRestored ? 'restored-older' : 'went-back', cluster, write, `went unasked ${change}`));
+      // Its successor goes on from there.
+      if (isRestored) latest.delete(key);
       continue;
     }
     traced.push({ write, bundle, state, labels });

@@ -51,6 +51,8 @@ export interface History {
   labels: Record<string, { at: number; labels: Labels }[]>;
   /** When each target's API server was killed, which can cost its audit log the last lines. */
   kills: Record<string, number[]>;
+  /** When each cluster's agent exited, for whatever reason. */
+  agentExits: Record<string, number[]>;
 }
 
 /** A status that the hub wrote: at this generation, the bundle is ready on so many clusters. */
@@ -68,6 +70,8 @@ export interface Write {
   received: number;
   completed: number;
   resourceVersion?: number;
+  /** The object did not exist. */
+  created?: boolean;
   /** Absent from deletes, and from patches of metadata alone. */
   data?: Record<string, string>;
 }

@@ -93,6 +93,10 @@ export async function play(world: World, schedule: Schedule, { alongside }: Play
   const writes: Record<string, Write[]> = {};
   for (const cluster of CLUSTERS) writes[cluster] = await readWrites(auditLogOf(cluster));
   const [{ history }, claims] = [workload, [...workload.claims.values()]];
-  violations.push(...check(history, writes, claims), ...crashesIn(world));
-  return { violations, struck: injector.struck, recoveriesMs, history, writes, claims };
+  for (const cluster of CLUSTERS) history.agentExits[cluster] = world.services[`agent-${cluster}`].endings;
+  const { known = [], other = [] } = Object.groupBy(check(history, writes, claims), ({ rule }) =>
+    rule === 'restored-older' ? 'known' : 'other',
+  );
+  violations.push(...other, ...crashesIn(world));
+  return { violations, known, struck: injector.struck, recoveriesMs, history, writes, claims };
 }

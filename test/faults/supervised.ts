@@ -8,6 +8,8 @@ export class Supervised {
   process!: Service;
   /** The last words of each process that exited without being told to. */
   readonly exits: string[] = [];
+  /** When each process ended, told to or not. */
+  readonly endings: number[] = [];
   readonly #launch: () => Promise<Service>;
   #wanted: Service | undefined;
   #starting: Promise<void> | undefined;
@@ -44,6 +46,7 @@ export class Supervised {
 
   async #restartAfter(process: Service): Promise<void> {
     await process.exited;
+    this.endings.push(Date.now());
     if (this.#wanted !== process) return;
     this.exits.push(process.tail(12));
     await delay(RESTART_PAUSE_MS);

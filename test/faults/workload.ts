@@ -44,7 +44,7 @@ function specOf(bundle: string, manifests: object[]): object {
 
 /** Makes the changes as users would, and keeps the record of them. Those to one API server keep their order. */
 export class Workload {
-  readonly history: History = { bundles: {}, labels: {}, kills: {} };
+  readonly history: History = { bundles: {}, labels: {}, kills: {}, agentExits: {} };
   readonly claims = new Map<string, Claim>();
   /** The uid of each foreign object, by cluster and name. */
   readonly foreign: Record<string, Record<string, string>> = {};

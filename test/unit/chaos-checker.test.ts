@@ -13,6 +13,7 @@ function historyOf(bundles: Record<string, Versions[]>, blue = ['yes']): History
     bundles: Object.fromEntries(Object.entries(bundles).map(([name, all]) => [name, states(all)])),
     labels: { east: blue.map((value, index) => ({ at: index * 10, labels: { blue: value, stamp: `${index}` } })) },
     kills: {},
+    agentExits: {},
   };
 }
 
@@ -60,6 +61,16 @@ describe('the checker', () => {
     expect(broken(history, writes)).toEqual(rules);
   });
 
+  test('sets an older version apart only when it restores a deleted object just after the agent ended', () => {
+    const judge = (exit: number, created: boolean) =>
+      broken({ ...edited, agentExits: { east: [exit] } }, [
+        applied(21, 'a', 3),
+        { ...applied(60_000, 'a', 2), created },
+      ]);
+    expect(judge(23, true)).toEqual(['restored-older']);
+    expect([judge(23, false), judge(19, true), judge(50_000, true)].flat()).toEqual(Array(3).fill('went-back'));
+  });
+
   test('orders writes as the server stored them, not as it logged them', () => {
     expect(broken(edited, [applied(23, 'a', 3), applied(21, 'a', 2)])).toEqual([]);
   });
@@ -94,6 +105,7 @@ test('the audit reader keeps real changes, also after half a line', () => {
     received: 1000,
     completed: 2000,
     resourceVersion: 7,
+    created: false,
     data: { version: '1' },
   };
   expect(parseAuditLine(line().slice(0, 40) + line())).toEqual(write);
