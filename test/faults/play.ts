@@ -13,8 +13,14 @@ import { auditLogOf, type World } from './world.ts';
 const PATIENCE_MS = 120_000;
 const WATCH_MS = 400;
 
-/** The only reasons that a hub or an agent has to exit unasked, or to give up starting. */
-const EXPECTED_EXIT = /lost the Lease|cannot determine the cluster's identity/;
+/** The only reasons that a hub or an agent has to exit unasked. */
+const EXPECTED_EXITS = [
+  /lost the Lease/,
+  // It started while its API server was away, or so soon after that the server had not loaded its roles yet.
+  /^spokesync: .*(the request to the Kubernetes API at \S+ failed|is forbidden)/m,
+  // Another program took the port that was picked for it.
+  /EADDRINUSE/,
+];
 
 export interface PlayOptions {
   /** Runs from the first step to the last. */
@@ -47,7 +53,7 @@ async function perform(steps: Step[], workload: Workload, injector: Injector, re
 function crashesIn({ services }: World): Violation[] {
   return Object.entries(services).flatMap(([name, { exits }]) =>
     exits
-      .filter((lastWords) => !EXPECTED_EXIT.test(lastWords))
+      .filter((lastWords) => !EXPECTED_EXITS.some((reason) => reason.test(lastWords)))
       .map((lastWords): Violation => ({ rule: 'crashed', message: `${name} exited:\n${lastWords}` })),
   );
 }
