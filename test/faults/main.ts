@@ -50,6 +50,8 @@ const evidence: Record<string, unknown> = { schedule, samples };
 async function succeeds(): Promise<boolean> {
   console.log(`seed ${seed}: ${schedule.steps.length} steps in ${Math.round(durationMs / 1000)} s`);
   if (plant) process.env.SPOKESYNC_TEST_PROGRAM = await buildWith(BUGS[plant]);
+  // V8 doubles its young generation now and then, up to a limit. A step of 50 MiB would pass for a leak, or hide one.
+  if (soak) process.env.NODE_OPTIONS = '--max-semi-space-size=4';
   const etcdUrl = await startEtcd(sandbox());
   process.env.SPOKESYNC_TEST_PLANES = sandbox().writeFile('planes.json', JSON.stringify({ etcdUrl }));
   const world = await startWorld({ shortTimings: !soak });
