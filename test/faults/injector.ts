@@ -114,6 +114,7 @@ export class Injector {
     const spoil = this.#tamperers[target].faults[fault];
     const random = new Random(dice);
     let spoiled = 0;
+    if (fault.endsWith('-records')) await this.#tamperers[target].awaitContact();
     await this.#world.services[target].freezeWhile(async () => {
       for (let attempt = 0; spoiled === 0 && attempt <= TAMPER_RETRIES.count; attempt++) {
         await delay(attempt === 0 ? ms : TAMPER_RETRIES.pauseMs);

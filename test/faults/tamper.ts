@@ -1,11 +1,13 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import type { Redis } from 'ioredis';
-import { clusterKeys, hubKeys, QUEUE_NAME } from '../../shared/wire/keys.ts';
+import { clusterKeys, HEARTBEAT_FIELD, hubKeys, QUEUE_NAME } from '../../shared/wire/keys.ts';
 import { CLUSTERS } from './model.ts';
 import type { Random } from './random.ts';
 
 type Fields = Record<string, Buffer>;
 
 const SNAPSHOTS = 30;
+const CONTACT_PATIENCE_MS = 6000;
 
 function damaged(value: Buffer, random: Random): Buffer {
   const at = random.between(0, Math.max(0, value.length - 1));
@@ -84,6 +86,13 @@ export class Tamperer {
     const read = (key: string) => this.#redis.hgetallBuffer(key);
     this.#past.push({ records: await read(records), reports: await read(reports) });
     if (this.#past.length > SNAPSHOTS) this.#past.shift();
+  }
+
+  /** Waits a while for a new heartbeat. The hub would mend a record before an agent that is away could read it. */
+  async awaitContact(): Promise<void> {
+    const heartbeat = () => this.#redis.hget(this.#keys.reports, HEARTBEAT_FIELD);
+    const [first, deadline] = [await heartbeat(), performance.now() + CONTACT_PATIENCE_MS];
+    while (((await heartbeat()) ?? first) === first && performance.now() < deadline) await delay(50);
   }
 
   async #withJobs(spoil: (ids: string[]) => Promise<unknown>, atLeast = 1): Promise<number> {
