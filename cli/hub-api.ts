@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { type Command, Option } from 'commander';
-import { Agent, request } from 'undici';
+import { Agent } from 'undici';
 import { isLoopback } from '../shared/api/loopback.ts';
 import { messageOf, UserError } from '../shared/errors.ts';
 import { parseJson } from '../shared/json.ts';
@@ -94,12 +94,9 @@ export function hubApi(options: HubOptions): HubApi {
   async function call<T>(method: 'GET' | 'POST', path: string, body?: string): Promise<T> {
     const token = options.token?.trim() || (await connection?.bearerToken());
     const headers = { authorization: token && `Bearer ${token}`, 'content-type': body && 'application/json' };
-    const { status, answer } = await request(new URL(path.replace(/^\//, ''), base), {
-      method,
-      headers,
-      body,
-      dispatcher,
-    })
+    const { origin, pathname, search } = new URL(path.replace(/^\//, ''), base);
+    const { status, answer } = await dispatcher
+      .request({ origin, path: pathname + search, method, headers, body })
       .then(async (response) => ({ status: response.statusCode, answer: jsonOf(await response.body.text()) }))
       .catch((error: unknown) => {
         throw new HubError(0, `cannot reach the hub at ${base.origin}: ${messageOf(error)}`);
