@@ -59,6 +59,8 @@ function decideOwned(situation: Situation, live: Live): Step {
     // The agent applied a later directive and died before storing it. A lower sequence is a deposed leader's late write.
     if (live.sequence && compareSequences(live.sequence, situation.sequence) > 0) return 'ahead';
     if (entry.hash !== spec.hash) return gated ? 'wait' : 'update';
+    // Our own apply of another manifest landed unrecorded. That is no drift, so no drift policy may leave it.
+    if (live.wroteHash) return suspended ? 'wait' : 'update';
   }
   if (suspended) return 'in-sync';
   if (entry.stale || entry.ignored?.some((path) => !ignored.includes(path))) return 'update';

@@ -6,6 +6,8 @@ import { field } from '../health/fields.ts';
 
 export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 const MAX_MANAGER_LENGTH = 128;
+/** It must not begin as the managers of bundles do. */
+const RELEASED_MANAGER = `released-by-${FIELD_MANAGER}`;
 
 /** A path in the FieldsV1 notation: `f:name` for a field, `k:`, `v:` or `i:` for a list item, `.` for the node itself. */
 type Member = string[];
@@ -135,6 +137,24 @@ export function takeOver(object: KubeObject, from: ManagerFilter): ManagedFields
     fieldsType: 'FieldsV1',
   };
   return [...others, { ...base, fieldsV1: setOf([...membersOf(ours?.fieldsV1), ...taken]) }];
+}
+
+/** The object's managedFields with our apply under another name, so that the next bundle's apply leaves its fields. */
+export function disown(object: KubeObject): ManagedFieldsEntry[] | undefined {
+  const ours = applyEntryOf(object, FIELD_MANAGER);
+  if (!ours) return undefined;
+  const earlier = applyEntryOf(object, RELEASED_MANAGER);
+  const fieldsV1 = setOf([...membersOf(earlier?.fieldsV1), ...membersOf(ours.fieldsV1)]);
+  const others = object.metadata.managedFields?.filter((entry) => entry !== ours && entry !== earlier) ?? [];
+  return [...others, { ...ours, manager: RELEASED_MANAGER, fieldsV1 }];
+}
+
+/** Whether the annotation's value is one that we wrote, by an apply or by a patch. Whoever changes it takes it over. */
+export function wroteAnnotation(entries: ManagedFieldsEntry[], annotation: string): boolean {
+  const key = `f:${annotation}`;
+  return entries.some(
+    ({ manager, fieldsV1 }) => manager === FIELD_MANAGER && field(fieldsV1, 'f:metadata', 'f:annotations', key),
+  );
 }
 
 /** The fields of the object that those managers set and that the apply which gave `applied` does not. */

@@ -22,7 +22,11 @@ export function ownershipOf(pass: Pass, want: Want, entry: Entry | undefined, li
   const owner = pass.cluster.bundleOf(live.origin);
   if (owner) {
     pass.subscribe(owner.name);
-    if (!owner.assignment.directive.suspend && !owner.claims(want.ref)) return 'offered';
+    const { action, suspend } = owner.assignment.directive;
+    // Taking a Namespace before its owner has orphaned or released it would erase the owner's labels.
+    const mustRelease =
+      want.spec.groupKind === NAMESPACE && (action === 'orphan' || owner.desired.namesakes(want.ref).length > 0);
+    if (!suspend && !mustRelease && !owner.claims(want.ref)) return 'offered';
   }
   return want.spec.groupKind === NAMESPACE ? 'shared' : 'taken';
 }

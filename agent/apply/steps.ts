@@ -57,6 +57,11 @@ async function verdictBesideHealth(subject: Subject, state: State, message: stri
 /** Notes that the live object has this content. */
 function noteInSync({ task, entry }: Subject, live: Live, baseline = entry.baseline): void {
   const { pass, want } = task;
+  // A suspended bundle may be judged with an entry that it does not store.
+  if (pass.directive.suspend && !pass.bundle.inventory.has(want.id)) {
+    entry.hash = want.spec.hash;
+    return;
+  }
   const finished = live.finished ? live.health : undefined;
   const shared = task.shared || undefined;
   if (
@@ -199,8 +204,11 @@ async function performOnLive(step: Step, subject: Subject, live: Live): Promise<
         ...verdict(subject, 'Progressing', 'it is at a later revision than the agent has stored'),
         applied: false,
       };
-    case 'update':
-      return written(subject, await overwrite(task, live));
+    case 'update': {
+      // Undoing a write under our own name backs off as a repair does, in case a second agent keeps making it.
+      const isUndoing = subject.entry.hash === want.spec.hash && viewOf(task, live).hash !== want.spec.hash;
+      return isUndoing ? repair(subject) : written(subject, await overwrite(task, live));
+    }
     case 'mark':
       return written(subject, await mark(task, live));
     case 'inspect':

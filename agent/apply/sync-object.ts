@@ -19,7 +19,7 @@ import { healthVerdict, perform } from './steps.ts';
 import { taskFor, viewOf } from './task.ts';
 
 const MAX_TRIES = 3;
-/** How long a read stands for an object that no watch shows. */
+/** How long a read stands for an object that exists, and that no watch shows. */
 const UNWATCHED_MS = 10_000;
 
 /** A broken watch knows nothing, so its objects are neither written nor taken as deleted. */
@@ -85,7 +85,8 @@ async function converge(
   const read = async () => {
     live = await readLive(pass, want);
     isRead = true;
-    if (!live?.labelled) bundle.memo(id).unwatched = { live, until: Date.now() + UNWATCHED_MS };
+    const until = live ? Date.now() + UNWATCHED_MS : Infinity;
+    bundle.memo(id).unwatched = live?.labelled ? undefined : { live, until };
   };
   if (memo?.foreign && !watched) live = await observe(pass, want);
   else if (memo?.unwatched && Date.now() < memo.unwatched.until && !memo.failure) {

@@ -30,6 +30,7 @@ export function viewOf({ pass, want, shared, manager }: Task, live: Live): Live 
     ...live,
     origin: pass.origin,
     hash,
+    wroteHash: false,
     sequence: undefined,
     baseline: live.sharers?.[manager],
     handEdited: false,

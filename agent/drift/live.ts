@@ -4,7 +4,7 @@ import type { KubeObject, ManagedFieldsEntry } from '../../shared/kube/objects.t
 import type { LabelSelector } from '../../shared/resources/fields.ts';
 import { ANNOTATIONS, FIELD_MANAGER, LABELS } from '../../shared/resources/names.ts';
 import type { Sequence } from '../../shared/wire/sequence.ts';
-import { isHandEdit, isSharer, lastWriter, ownsAnything } from '../apply/managed-fields.ts';
+import { isHandEdit, isSharer, lastWriter, ownsAnything, wroteAnnotation } from '../apply/managed-fields.ts';
 import { field } from '../health/fields.ts';
 import { podSelectorOf } from '../health/pod-causes.ts';
 import { builtInHealth, type Health, hasFinished } from '../health/rules.ts';
@@ -18,6 +18,9 @@ export interface Live {
   labelled: boolean;
   origin?: string;
   hash?: string;
+  /** We wrote that hash, so it tells which manifest was applied. */
+  wroteHash: boolean;
+  /** Only if we wrote it: a value that someone else set says nothing about the hub's records. */
   sequence?: Sequence;
   adoptable: boolean;
   /** NaN when the annotation is not a time. */
@@ -77,7 +80,10 @@ export function project(object: KubeObject, kind: Kind): Live {
     labelled: labels?.[LABELS.managed] === 'true',
     origin: annotations?.[ANNOTATIONS.origin],
     hash: annotations?.[ANNOTATIONS.contentHash],
-    sequence: parseSequence(annotations?.[ANNOTATIONS.sequence]),
+    wroteHash: wroteAnnotation(managedFields, ANNOTATIONS.contentHash),
+    sequence: wroteAnnotation(managedFields, ANNOTATIONS.sequence)
+      ? parseSequence(annotations?.[ANNOTATIONS.sequence])
+      : undefined,
     adoptable: annotations?.[ANNOTATIONS.adoptable] !== undefined,
     holdUntil: holdUntil === undefined ? undefined : parseTime(holdUntil),
     keep: keepOf(annotations),

@@ -7,8 +7,9 @@ import type { Live } from '../drift/live.ts';
 import { SECRET } from '../reconcile/order.ts';
 import type { Pass } from '../reconcile/pass.ts';
 import type { Want } from '../reconcile/plan.ts';
+import { number } from './fields.ts';
 import { findPodCause } from './pod-causes.ts';
-import { failed, HEALTHY, type Health, progressing } from './rules.ts';
+import { failed, HEALTHY, type Health, progressing, unobserved } from './rules.ts';
 
 type HealthCheck = NonNullable<ApplyPolicy['healthChecks']>[number];
 type Feedback = NonNullable<ApplyPolicy['feedback']>[number];
@@ -24,6 +25,9 @@ interface Evaluation {
 }
 
 function runCheck(evaluate: Evaluate, check: HealthCheck, object: KubeObject, isSecret: boolean): Health {
+  const observed = number(object, 'status', 'observedGeneration');
+  const stale = observed === undefined ? undefined : unobserved(object, observed);
+  if (stale) return stale;
   const test = (expression: string): boolean | string => {
     try {
       const result = evaluate(expression, { object });

@@ -39,7 +39,7 @@ function surplus(object: KubeObject, wanted: number): Health | undefined {
 }
 
 /** Status that describes an earlier spec says nothing about this one. */
-function unobserved(object: KubeObject, observed = count(object, 'observedGeneration')): Health | undefined {
+export function unobserved(object: KubeObject, observed = count(object, 'observedGeneration')): Health | undefined {
   const { generation = 0 } = object.metadata;
   return observed < generation ? progressing(`its controller has not seen generation ${generation} yet`) : undefined;
 }

@@ -3,11 +3,14 @@ import type { KubeObject } from '../../shared/kube/objects.ts';
 import { labelSelector } from '../../shared/resources/fields.ts';
 import { ANNOTATIONS } from '../../shared/resources/names.ts';
 import { matchesSelector } from '../../shared/resources/selectors.ts';
+import { isHeld, project } from '../drift/live.ts';
 import { field, items, text } from '../health/fields.ts';
 import { keepOf } from '../reconcile/desired.ts';
 import { groupKindOf } from '../reconcile/order.ts';
+import type { Verdict } from '../reconcile/outcome.ts';
 import type { Pass } from '../reconcile/pass.ts';
 import type { Entry } from '../state/inventory.ts';
+import { awaitClaim } from './waiting.ts';
 
 export function takesClaimsAlong(entry: Entry): boolean {
   return entry.rules?.deleteClaims === true && groupKindOf(entry) === 'apps/StatefulSet';
@@ -35,15 +38,26 @@ export async function findClaims(pass: Pass, statefulSet: KubeObject): Promise<N
     .map(({ metadata: { name, uid = '' } }) => ({ name, uid }));
 }
 
-/** Call only once the StatefulSet is gone. A claim that was replaced or marked to keep since it was noted stays. */
-export async function deleteClaims(pass: Pass, { namespace, claims = [] }: Entry): Promise<void> {
-  if (pass.directive.action === 'orphan') return;
-  for (const { name, uid } of claims) {
-    const ref = { apiVersion: 'v1', kind: 'PersistentVolumeClaim', namespace, name };
-    const claim = await pass.read(KINDS.persistentVolumeClaim, ref, { metadataOnly: true });
-    if (claim?.metadata.uid !== uid || keepOf(claim.metadata.annotations)) continue;
+/**
+ * Call only once the StatefulSet is gone. A claim that was replaced, adopted or marked to keep since it was noted
+ * stays. One that is held stays for now, and gives the verdict.
+ */
+export async function deleteClaims(pass: Pass, entry: Entry): Promise<Verdict | undefined> {
+  if (pass.directive.action === 'orphan') return undefined;
+  const kind = KINDS.persistentVolumeClaim;
+  let held: Verdict | undefined;
+  for (const { name, uid } of entry.claims ?? []) {
+    const ref = { apiVersion: 'v1', kind: kind.kind, namespace: entry.namespace, name };
+    const object = await pass.read(kind, ref, { metadataOnly: true });
+    const claim = object && project(object, kind);
+    if (claim?.uid !== uid || claim.keep || claim.origin !== undefined || claim.terminating) continue;
+    if (isHeld(claim, Date.now())) {
+      held = awaitClaim(pass, entry, name, claim);
+      continue;
+    }
     pass.assertCurrent('remove');
-    await pass.client.delete(KINDS.persistentVolumeClaim, ref, { uid });
+    await pass.client.delete(kind, ref, { uid, resourceVersion: claim.resourceVersion });
     pass.log('info', 'pruned with its StatefulSet', ref);
   }
+  return held;
 }

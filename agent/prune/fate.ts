@@ -1,34 +1,25 @@
-import { groupOf } from '../../shared/kube/objects.ts';
 import type { Live } from '../drift/live.ts';
-import { CRD, groupKindOf, NAMESPACE } from '../reconcile/order.ts';
+import { groupKindOf, NAMESPACE } from '../reconcile/order.ts';
 import type { Pass } from '../reconcile/pass.ts';
 import type { Entry } from '../state/inventory.ts';
 import { isClaimed } from './claimants.ts';
+import { type Occupant, occupantsOf } from './containers.ts';
 import { reasonToKeep } from './decide.ts';
 import type { DroppedObject } from './waiting.ts';
 
-export type Fate = { action: 'delete' | 'withdraw' } | { action: 'hand-over' | 'keep'; reason: string };
+export type Fate =
+  | { action: 'delete' | 'withdraw' }
+  | { action: 'hand-over' | 'keep'; reason: string }
+  /** It is deleted once that object has left it. */
+  | { action: 'wait'; occupant: Occupant };
 
-/** Whether deleting this Namespace or CRD would take along an object that some bundle still wants. */
-function holdsWantedObjects(pass: Pass, container: Entry, resourceOf: (entry: Entry) => boolean): boolean {
-  return pass.cluster.bundles.values().some((stored) => {
-    // In a preview, the pass has its own copy of the bundle.
-    const bundle = stored.name === pass.bundle.name ? pass.bundle : stored;
-    return bundle.inventory
-      .values()
-      .some((entry) => entry !== container && entry.uid && resourceOf(entry) && bundle.claims(entry));
-  });
-}
-
-function reasonInUse(pass: Pass, entry: Entry, definedKind: string | undefined): string | undefined {
-  const groupKind = groupKindOf(entry);
-  if (groupKind === NAMESPACE && entry.name === pass.cluster.options.namespace) return 'the agent runs in it';
-  const group = entry.name.slice(entry.name.indexOf('.') + 1);
-  const isInUse =
-    (groupKind === NAMESPACE && holdsWantedObjects(pass, entry, ({ namespace }) => namespace === entry.name)) ||
-    (groupKind === CRD &&
-      holdsWantedObjects(pass, entry, ({ apiVersion, kind }) => kind === definedKind && groupOf(apiVersion) === group));
-  return isInUse ? 'deleting it would delete objects that a bundle still wants' : undefined;
+function reasonInUse(pass: Pass, entry: Entry, occupants: Occupant[]): string | undefined {
+  if (groupKindOf(entry) === NAMESPACE && entry.name === pass.cluster.options.namespace) return 'the agent runs in it';
+  if (occupants.some((each) => each.bundle.claims(each.entry))) {
+    return 'deleting it would delete objects that a bundle still wants';
+  }
+  const holdsKept = entry.shelters || occupants.some((each) => each.entry.rules?.keep);
+  return holdsKept ? 'deleting it would delete objects that were kept' : undefined;
 }
 
 /** What becomes of a dropped object that is ours and due. For a CRD, `definedKind` is the kind that it serves. */
@@ -38,6 +29,8 @@ export async function fateOf(pass: Pass, object: DroppedObject, live: Live, defi
   if (live.sharers || (await isClaimed(pass, object))) {
     return { action: 'hand-over', reason: 'another bundle declares it' };
   }
-  const reason = reasonToKeep(entry, entry.rules?.keep, live.keep) ?? reasonInUse(pass, entry, definedKind);
-  return reason ? { action: 'keep', reason } : { action: 'delete' };
+  const occupants = occupantsOf(pass, entry, definedKind);
+  const reason = reasonToKeep(entry, entry.rules?.keep, live.keep) ?? reasonInUse(pass, entry, occupants);
+  if (reason) return { action: 'keep', reason };
+  return occupants[0] ? { action: 'wait', occupant: occupants[0] } : { action: 'delete' };
 }

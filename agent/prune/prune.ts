@@ -10,12 +10,13 @@ import type { Pass } from '../reconcile/pass.ts';
 import { isDropped, type Plan } from '../reconcile/plan.ts';
 import type { Entry } from '../state/inventory.ts';
 import { deleteClaims } from './claims.ts';
+import { isContainer } from './containers.ts';
 import { decidePrune, isWait, type PruneStep } from './decide.ts';
 import { fateOf } from './fate.ts';
 import { References } from './references.ts';
 import { release } from './release.ts';
 import { isCollectable, remove, whileReferenced } from './remove.ts';
-import { type DroppedObject, type Pruning, wait } from './waiting.ts';
+import { awaitOccupant, type DroppedObject, type Pruning, wait } from './waiting.ts';
 
 // The functions here give no verdict for an object that is done with, and may leave the inventory.
 
@@ -34,9 +35,10 @@ async function waitByWatch(pruning: Pruning, dropped: DroppedObject, watched: Li
     await assertReadable(pass, dropped, watched);
     return wait(pruning, step, dropped, watched);
   }
-  const mayBeInUse =
-    step === 'remove' && isCollectable(dropped.ref) && (await fateOf(pass, dropped, watched)).action === 'delete';
-  return mayBeInUse ? whileReferenced(pruning, dropped) : undefined;
+  if (step !== 'remove' || !(isCollectable(dropped.ref) || isContainer(dropped.ref))) return undefined;
+  const fate = await fateOf(pass, dropped, watched, pass.bundle.memos.get(dropped.id)?.definedKind);
+  if (fate.action === 'wait') return awaitOccupant(pass, dropped.ref, fate.occupant);
+  return fate.action === 'delete' ? whileReferenced(pruning, dropped) : undefined;
 }
 
 async function act(pruning: Pruning, dropped: DroppedObject, watched: Live | undefined): Promise<Verdict | undefined> {
@@ -47,10 +49,7 @@ async function act(pruning: Pruning, dropped: DroppedObject, watched: Live | und
     if (entry.uid || watched?.origin === pass.origin || severityOf(error) === 'transient') throw error;
     return undefined;
   });
-  if (!object) {
-    await deleteClaims(pass, entry);
-    return undefined;
-  }
+  if (!object) return deleteClaims(pass, entry);
   const live = project(object, kind);
   const step = stepFor(pruning, entry, live);
   if (isWait(step)) return wait(pruning, step, dropped, live);
@@ -97,8 +96,11 @@ export async function pruneDropped(
     pruning.gate ??= pruning.nextGate;
     const results = await inParallel(items, async ([id, entry]) => {
       const verdict = await pruneOne(pruning, id, entry);
-      if (!verdict) pass.bundle.forget(id);
-      return verdict;
+      if (verdict) return verdict;
+      pass.bundle.forget(id);
+      // Its Namespace or CRD may be waiting for it.
+      pass.cluster.wakeups.publish(id);
+      return undefined;
     });
     // Trouble with a dropped object says nothing about the revision's own objects.
     for (const verdict of results) if (verdict) verdicts.push({ ...verdict, applied: true, healthy: true });

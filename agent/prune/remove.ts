@@ -7,9 +7,10 @@ import type { Pass } from '../reconcile/pass.ts';
 import type { Entry } from '../state/inventory.ts';
 import { isClaimed } from './claimants.ts';
 import { deleteClaims, findClaims, takesClaimsAlong } from './claims.ts';
+import { isContainer, shelter } from './containers.ts';
 import { fateOf } from './fate.ts';
 import { release, withdraw } from './release.ts';
-import { type DroppedObject, type Pruning, staysWhile, wait } from './waiting.ts';
+import { awaitOccupant, type DroppedObject, type Pruning, staysWhile, wait } from './waiting.ts';
 
 const MAX_STAYED = 200;
 
@@ -69,8 +70,13 @@ export async function remove(
   const { pass } = pruning;
   const { ref: entry, kind } = dropped;
   const live = project(object, kind);
-  const fate = await fateOf(pass, dropped, live, text(object, 'spec', 'names', 'kind'));
+  const definedKind = text(object, 'spec', 'names', 'kind');
+  if (isContainer(entry)) pass.bundle.memo(dropped.id).definedKind = definedKind;
+  const fate = await fateOf(pass, dropped, live, definedKind);
+  if (fate.action === 'wait') return awaitOccupant(pass, entry, fate.occupant);
   if ('reason' in fate) {
+    // Noted first: once the object has lost its marks, nothing else tells that it was kept.
+    if (fate.action === 'keep' && (entry.rules?.keep || live.keep)) shelter(pass, dropped);
     await release(pass, dropped, object, fate.action === 'hand-over');
     if (fate.action === 'keep') noteStayed(pass, dropped, fate.reason);
     return undefined;
@@ -91,6 +97,5 @@ export async function remove(
   }
   const remains = await deleteExactly(pass, dropped, live);
   if (remains) return wait(pruning, 'terminating', dropped, project(remains, kind));
-  await deleteClaims(pass, entry);
-  return undefined;
+  return deleteClaims(pass, entry);
 }

@@ -108,11 +108,15 @@ export class StraySearch {
   }
 }
 
-/** Whether the bundle may have been here before its inventory began. Ask before anything is applied. */
-export function mayHaveStrays(pass: Pass, plan: Plan): boolean {
-  if (plan.wants.size === 0) return true;
+/**
+ * Whether the bundle may have been here before its inventory began; undefined while a watch has yet to list.
+ * Ask before anything is applied.
+ */
+export function mayHaveStrays(pass: Pass, plan: Plan): boolean | undefined {
+  if (pass.bundle.damaged || plan.wants.size === 0) return true;
   const watches = pass.cluster.managed.openedBy(pass);
-  return watches.some(({ cache }) => cache.values().some(({ origin }) => origin === pass.origin));
+  if (watches.some(({ cache }) => cache.values().some(({ origin }) => origin === pass.origin))) return true;
+  return watches.every(({ cache }) => cache.isSynced()) ? false : undefined;
 }
 
 /** Enters what an earlier, lost inventory had and this one lacks. The stamp makes each wait for a person's approval. */

@@ -4,6 +4,7 @@ import { describeHold, type Live } from '../drift/live.ts';
 import type { Verdict } from '../reconcile/outcome.ts';
 import type { Pass } from '../reconcile/pass.ts';
 import type { Entry } from '../state/inventory.ts';
+import type { Occupant } from './containers.ts';
 import type { WaitStep } from './decide.ts';
 import type { References } from './references.ts';
 import type { Located } from './release.ts';
@@ -37,6 +38,17 @@ function dropped(ref: Entry, state: State, message: string): Verdict {
 /** An object that stays for now is no fault of the bundle, but it does keep a removal from finishing. */
 export function staysWhile({ directive }: Pass, entry: Entry, reason: string): Verdict {
   return dropped(entry, directive.action === 'apply' ? 'Ready' : 'Pending', `it stays while ${reason}`);
+}
+
+export function awaitOccupant(pass: Pass, container: Entry, { bundle, id }: Occupant): Verdict {
+  pass.subscribe(id);
+  if (bundle !== pass.bundle) pass.subscribe(bundle.name);
+  return dropped(container, 'Pending', 'waits for objects that deleting it would take along');
+}
+
+export function awaitClaim(pass: Pass, statefulSet: Entry, name: string, claim: Live): Verdict {
+  pass.wakeAt(claim.holdUntil ?? Infinity);
+  return dropped(statefulSet, 'Held', `its claim ${name} is ${describeHold(claim)}`);
 }
 
 /** Says what a dropped object waits for, and sees to it that the bundle is woken when the wait ends. */

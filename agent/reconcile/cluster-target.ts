@@ -9,6 +9,7 @@ import type { Assignment, PreviewRequest, Target } from '../target.ts';
 import { Burst } from './burst.ts';
 import { Cluster, type ClusterOptions } from './cluster.ts';
 import { Superseded } from './failures.ts';
+import { recordKeeps } from './intent.ts';
 import { bareOutcome } from './outcome.ts';
 import { inParallel, within } from './parallel.ts';
 import { Pass } from './pass.ts';
@@ -32,6 +33,8 @@ export class ClusterTarget implements Target {
   readonly #listeners: OutcomeListener[] = [];
   /** Bundles whose state a newer agent wrote, with the refusal. Neither they nor their state are touched. */
   readonly #newerFormats = new Map<string, string>();
+  /** Bundles whose stored state could not be read, until the hub assigns them again. */
+  readonly #damaged = new Set<string>();
   /** Directives that have had a pass. */
   readonly #attempted = new WeakSet<Directive>();
   readonly #burst = new Burst((bundle) => this.#queue.add(bundle));
@@ -72,6 +75,7 @@ export class ClusterTarget implements Target {
   assign(assignment: Assignment): void {
     const { bundles, wakeups } = this.#cluster;
     const bundle = bundles.get(assignment.bundle) ?? new TrackedBundle(assignment);
+    if (this.#damaged.delete(bundle.name)) bundle.damaged = true;
     bundle.assign(assignment);
     this.#track(bundle);
     this.#burst.assigned(bundle.name);
@@ -101,7 +105,10 @@ export class ClusterTarget implements Target {
         for (const [bundle, stored] of await this.#store.loadAll()) {
           if ('state' in stored) this.#track(TrackedBundle.restore(stored.state));
           else if ('refusal' in stored) this.#newerFormats.set(bundle, stored.refusal);
-          else log.warn({ bundle, cause: stored.damage }, 'the stored state is damaged and will be rebuilt');
+          else {
+            this.#damaged.add(bundle);
+            log.warn({ bundle, cause: stored.damage }, 'the stored state is damaged and will be rebuilt');
+          }
         }
         return;
       } catch (error) {
@@ -143,7 +150,8 @@ export class ClusterTarget implements Target {
       if (error instanceof Superseded || this.#stopping.signal.aborted) return;
       // An API server that is away says nothing about the revision, so only a refusal fails it.
       const isRefused = hasStatus(error instanceof Error ? (error.cause ?? error) : error, 400, 403, 404, 413, 422);
-      this.#announce(bundle, directive, bareOutcome(isRefused ? 'Failed' : 'Unknown', messageOf(error)));
+      const state = isRefused && !bundle.hasUnsavedKeeps ? 'Failed' : 'Unknown';
+      this.#announce(bundle, directive, bareOutcome(state, messageOf(error)));
       throw error;
     }
   }
@@ -157,6 +165,11 @@ export class ClusterTarget implements Target {
       this.#attempted.add(directive);
       this.#markForUpdate(bundle);
       bundle.startOver();
+      recordKeeps(pass);
+    }
+    if (bundle.hasUnsavedKeeps) {
+      await this.#save(bundle);
+      bundle.hasUnsavedKeeps = false;
     }
     cluster.wakeups.clear(bundle.name);
 

@@ -1,9 +1,33 @@
 import { compareSequences, latestStamp, remembers } from '../../shared/wire/sequence.ts';
-import { isManaged } from './desired.ts';
+import { isManaged, type Spec } from './desired.ts';
 import type { Pass } from './pass.ts';
 import { isDropped, type Plan } from './plan.ts';
 
 const MENTION_STAYED_MS = 3_600_000;
+
+const asksToStay = (spec: Spec) => !isManaged(spec) || spec.rules?.keep === true;
+
+/** The hub may not know an object's namespace. Going by the rest can only keep one too many. */
+const withoutNamespace = (identity: string) => identity.split('/').toSpliced(2, 1).join('/');
+
+/**
+ * Notes the objects that a directive says must never be pruned. It needs no plan, so it holds for a manifest
+ * without a place, a suspended bundle and a pass that fails. `recordIntent` corrects what is still managed.
+ */
+export function recordKeeps({ bundle, directive, desired, policy }: Pass): void {
+  if (!directive.spare?.length && !desired.specs.some(asksToStay)) return;
+  const spare = new Set(directive.spare?.map(withoutNamespace));
+  const fallback = policy.targetNamespaceSelector ? undefined : policy.targetNamespace;
+  for (const [id, entry] of bundle.inventory) {
+    if (entry.rules?.keep) continue;
+    const mayMean = ({ namespace = fallback }: Spec) => !namespace || !entry.namespace || namespace === entry.namespace;
+    const stays = desired.namesakes(entry).some((spec) => asksToStay(spec) && mayMean(spec));
+    if (!stays && !spare.has(withoutNamespace(id))) continue;
+    entry.rules = { ...entry.rules, keep: true };
+    bundle.hasUnsavedKeeps = true;
+    bundle.changed();
+  }
+}
 
 /** Brings the inventory in line with the plan, before anything is written to the cluster. */
 export function recordIntent(pass: Pass, plan: Plan): void {
@@ -30,14 +54,7 @@ export function recordIntent(pass: Pass, plan: Plan): void {
     entry.rules = spec.rules;
   }
 
-  // The hub may not know an object's namespace. Going by the rest can only keep one too many.
-  const withoutNamespace = (identity: string) => identity.split('/').toSpliced(2, 1).join('/');
-  const spare = new Set(directive.spare?.map(withoutNamespace));
   for (const [id, entry] of bundle.inventory) {
-    if (spare.size > 0 && !plan.wants.has(id) && !entry.rules?.keep && spare.has(withoutNamespace(id))) {
-      entry.rules = { ...entry.rules, keep: true };
-      bundle.changed();
-    }
     if (entry.droppedAt !== undefined || plan.wants.has(id) || !isDropped(pass, plan, { id, ref: entry })) continue;
     entry.droppedAt = now;
     bundle.changed();

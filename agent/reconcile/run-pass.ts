@@ -63,14 +63,15 @@ export async function runPass(pass: Pass, save: () => Promise<void>): Promise<Ou
   // The first lists of new kinds run while the intent is stored.
   await Promise.all([bundle.hasUnsavedIntent && save(), openWatches(pass, plan)]);
   bundle.hasUnsavedIntent = false;
-  const isRebuilding = bundle.unsearched && mayHaveStrays(pass, plan);
+  const isRebuilding = bundle.unsearched ? mayHaveStrays(pass, plan) : undefined;
 
   const blocker = blockerOf(pass);
   const gate = suspended ? 'not applied while the bundle is suspended' : blocker?.message;
   const synced = await syncInOrder(pass, plan, gate);
-  if (bundle.unsearched && !suspended) {
+  if (isRebuilding !== undefined && !suspended) {
     if (isRebuilding) await enterStrays(pass, plan);
     bundle.unsearched = false;
+    bundle.damaged = undefined;
     bundle.changed();
   }
 

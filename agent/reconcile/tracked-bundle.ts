@@ -12,7 +12,7 @@ import type { Failure } from './failures.ts';
 export interface Memo {
   failure?: Failure;
   fight?: Fight;
-  /** The last read of an object that the label-selected watch does not show. */
+  /** The last read of an object that the label-selected watch does not show. Absence stands until it does. */
   unwatched?: { live: Live | undefined; until: number };
   /** The watch showed it being deleted before it had finished. */
   interrupted?: boolean;
@@ -21,6 +21,8 @@ export interface Memo {
   /** Who was last found to refer to a garbage-collectable object. */
   referenced?: { user: string; until: number };
   terminatingSince?: number;
+  /** The kind that a dropped CRD serves. */
+  definedKind?: string;
   /** Answers that hold for as long as the version that they were asked at. */
   answers?: Map<string, { version: string; value: unknown }>;
 }
@@ -32,8 +34,11 @@ export class TrackedBundle {
   readonly stayed = new Map<string, Stayed>();
   readonly memos = new Map<string, Memo>();
   unsearched = true;
+  damaged: boolean | undefined;
   /** New entries must be stored before their objects are created, so that a crash leaks none. */
   hasUnsavedIntent = false;
+  /** The hub stops asking to spare an object once it has an answer, so the bundle is Unknown until these are stored. */
+  hasUnsavedKeeps = false;
   removedAt: number | undefined;
   /** The namespaces that targetNamespaceSelector matched in the last pass. */
   selected: ReadonlySet<string> | undefined;
@@ -51,6 +56,7 @@ export class TrackedBundle {
     for (const entry of state.inventory) bundle.inventory.set(identityOf(entry), entry);
     for (const object of state.stayed) bundle.stayed.set(identityOf(object), object);
     bundle.unsearched = state.unsearched;
+    bundle.damaged = state.damaged;
     bundle.removedAt = state.removedAt;
     return bundle;
   }
@@ -60,9 +66,9 @@ export class TrackedBundle {
   }
 
   get state(): BundleState {
-    const { assignment, unsearched, removedAt } = this;
+    const { assignment, unsearched, damaged, removedAt } = this;
     const [inventory, stayed] = [[...this.inventory.values()], [...this.stayed.values()]];
-    return { assignment, inventory, stayed, unsearched, removedAt };
+    return { assignment, inventory, stayed, unsearched, damaged, removedAt };
   }
 
   get desired(): Desired {

@@ -20,6 +20,8 @@ const bundleState = z.object({
   stayed: z.array(stayed),
   /** The inventory began from nothing, and the cluster has yet to be searched for objects of an earlier one. */
   unsearched: z.boolean(),
+  /** The earlier one was there but unreadable, so the search needs no other sign of it. */
+  damaged: z.boolean().optional(),
   /** When a delete or orphan finished. */
   removedAt: z.number().optional(),
 });

@@ -36,6 +36,8 @@ export const entry = objectRef.extend({
   shared: z.boolean().optional(),
   /** How a Job ended that its TTL will remove. */
   finished: z.object({ state: z.enum(['Ready', 'Progressing', 'Failed']), message: z.string() }).optional(),
+  /** A Namespace or CRD in which an object was left on purpose. */
+  shelters: z.boolean().optional(),
   droppedAt: z.number().optional(),
   /** A StatefulSet's claims, noted before it is deleted. */
   claims: z.array(z.object({ name: z.string(), uid: z.string() })).optional(),

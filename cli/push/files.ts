@@ -1,5 +1,6 @@
 import { execFile } from 'node:child_process';
-import { readdir, readFile, realpath, stat } from 'node:fs/promises';
+import type { Stats } from 'node:fs';
+import { readdir, readFile, readlink, realpath, stat } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { messageOf, UserError } from '../../shared/errors.ts';
@@ -42,57 +43,83 @@ async function kustomize(folder: string): Promise<Stream> {
   throw new UserError(`${folder} has a kustomization, which needs kustomize or kubectl on PATH`);
 }
 
-/** Collects each file once, however many paths or links lead to it. */
-class Collector {
-  readonly streams: Stream[] = [];
-  readonly seen = new Set<string>();
-  #bytes = 0;
-
-  async add(path: string, isNamed: boolean): Promise<void> {
-    if (path === '-') {
-      if (!this.seen.has(path)) this.streams.push(streamOf('standard input', '', await readStdin()));
-      this.seen.add(path);
-      return;
-    }
-    const isWanted = isNamed || MANIFEST_FILE.test(path);
-    const info = await stat(path).catch((error: unknown) => {
-      // A dangling link matters only if its name says that it is a manifest.
-      if (isWanted) throw error;
-    });
-    if (!info || !(isWanted || info.isDirectory())) return;
-    if (KUSTOMIZATIONS.includes(basename(path))) return this.add(dirname(path), true);
-    // A pipe, as from `-f <(helm template .)`, has no real path.
-    const identity = info.isFIFO() ? path : await realpath(path);
-    if (this.seen.has(identity)) return;
-    this.seen.add(identity);
-    if (info.isDirectory()) return this.#addFolder(path);
-    this.#bytes += info.size;
-    if (this.#bytes > MAX_BUNDLE_BYTES) throw new UserError(`${path}: ${BUNDLE_TOO_LARGE}`);
-    this.streams.push(streamOf(path, path, await readFile(path)));
-  }
-
-  async #addFolder(folder: string): Promise<void> {
-    const names = (await readdir(folder)).filter((name) => !name.startsWith('.')).sort();
-    if (names.some((name) => KUSTOMIZATIONS.includes(name))) {
-      this.streams.push(await kustomize(folder));
-    } else if (names.includes('Chart.yaml')) {
-      throw new UserError(`${folder} is a Helm chart; pipe the output of \`helm template\` to \`-f -\``);
-    } else {
-      for (const name of names) await this.add(join(folder, name), false);
-    }
+/** A link that leads nowhere may have been a whole folder of manifests, which a push would then prune. */
+async function statOrExplain(path: string): Promise<Stats> {
+  try {
+    return await stat(path);
+  } catch (error) {
+    const target = await readlink(path).catch(() => undefined);
+    if (target === undefined) throw error;
+    throw new UserError(`${path} is a link to ${target}, which cannot be read: ${messageOf(error)}`);
   }
 }
 
-/** The manifest streams behind `-f`, in order. `bundleFile` is no manifest even if it lies among them. */
-export async function collectStreams(paths: readonly string[], bundleFile?: string): Promise<Stream[]> {
+/** Collects each file once, however many paths or links lead to it. */
+class Collector {
+  readonly streams: Stream[] = [];
+  /** The streams that each file or folder gave. */
+  readonly seen = new Map<string, Stream[]>();
+  #bytes = 0;
+
+  /** Gives the streams that the path leads to, also those that were collected before. */
+  async add(path: string, isNamed: boolean): Promise<Stream[]> {
+    if (path === '-')
+      return this.#once(path, async () => this.#take(streamOf('standard input', '', await readStdin())));
+    const info = await statOrExplain(path);
+    if (!isNamed && !MANIFEST_FILE.test(path) && !info.isDirectory()) return [];
+    if (KUSTOMIZATIONS.includes(basename(path))) return this.add(dirname(path), true);
+    // A pipe, as from `-f <(helm template .)`, has no real path.
+    return this.#once(info.isFIFO() ? path : await realpath(path), async () => {
+      if (info.isDirectory()) return this.#addFolder(path);
+      this.#bytes += info.size;
+      if (this.#bytes > MAX_BUNDLE_BYTES) throw new UserError(`${path}: ${BUNDLE_TOO_LARGE}`);
+      return this.#take(streamOf(path, path, await readFile(path)));
+    });
+  }
+
+  async #once(identity: string, collect: () => Promise<Stream[]>): Promise<Stream[]> {
+    const known = this.seen.get(identity);
+    if (known) return known;
+    // A link back to a folder that is being read ends here.
+    this.seen.set(identity, []);
+    const streams = await collect();
+    this.seen.set(identity, streams);
+    return streams;
+  }
+
+  #take(stream: Stream): Stream[] {
+    this.streams.push(stream);
+    return [stream];
+  }
+
+  async #addFolder(folder: string): Promise<Stream[]> {
+    const names = (await readdir(folder)).filter((name) => !name.startsWith('.')).sort();
+    if (names.some((name) => KUSTOMIZATIONS.includes(name))) return this.#take(await kustomize(folder));
+    if (names.includes('Chart.yaml')) {
+      throw new UserError(`${folder} is a Helm chart; pipe the output of \`helm template\` to \`-f -\``);
+    }
+    const streams = new Set<Stream>();
+    for (const name of names) for (const stream of await this.add(join(folder, name), false)) streams.add(stream);
+    return [...streams];
+  }
+}
+
+/** The manifest streams behind `-f`, in order and by path. `bundleFile` is no manifest even if it lies among them. */
+export async function collectStreams(
+  paths: readonly string[],
+  bundleFile?: string,
+): Promise<{ streams: Stream[]; byPath: Map<string, Stream[]> }> {
   const collector = new Collector();
-  if (bundleFile) collector.seen.add(await realpath(bundleFile).catch(() => bundleFile));
+  const ofBundleFile: Stream[] = [];
+  if (bundleFile) collector.seen.set(await realpath(bundleFile).catch(() => bundleFile), ofBundleFile);
+  const byPath = new Map<string, Stream[]>();
   for (const path of paths) {
     try {
-      await collector.add(path, true);
+      const streams = await collector.add(path, true);
+      if (streams !== ofBundleFile) byPath.set(path, streams);
     } catch (error) {
       throw error instanceof UserError ? error : new UserError(`cannot read ${path}: ${messageOf(error)}`);
     }
   }
-  return collector.streams;
+  return { streams: collector.streams, byPath };
 }

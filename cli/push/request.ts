@@ -91,10 +91,15 @@ export async function readRequest(name: string, options: PushOptions): Promise<P
       throw new UserError(`--bundle ${options.bundle} has the ${field} ${file[field]}, not ${given}`);
     }
   }
-  const objects = await new ManifestReader().read(await collectStreams(options.filename, options.bundle));
-  // More often than not, an empty pipe means that the command before it failed.
-  if (objects.every(({ parsed }) => parsed.skippedHook) && !options.allowEmpty) {
-    throw new UserError(`no objects in ${options.filename.join(', ')}; --allow-empty accepts that`);
+  const { streams, byPath } = await collectStreams(options.filename, options.bundle);
+  const objects = await new ManifestReader().read(streams);
+  // More often than not, an empty pipe means that the command before it failed. Other input does not make up for it.
+  const filled = new Set(objects.filter(({ parsed }) => !parsed.skippedHook).map(({ stream }) => stream.label));
+  const empty = options.filename.filter(
+    (path) => filled.size === 0 || byPath.get(path)?.every(({ label }) => !filled.has(label)),
+  );
+  if (empty.length > 0 && !options.allowEmpty) {
+    throw new UserError(`no objects in ${empty.join(', ')}; --allow-empty accepts that`);
   }
   // Hooks that are skipped travel too, so that the bundle's status can name them.
   const manifests = objects.map(({ parsed }) => parsed.manifest);

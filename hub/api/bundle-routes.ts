@@ -11,16 +11,21 @@ import { parseDuration } from '../../shared/duration.ts';
 import { keyOf } from '../../shared/kube/objects.ts';
 import { objectName } from '../../shared/resources/fields.ts';
 import type { Caller } from './access.ts';
+import { Allowance } from './allowance.ts';
 import { type App, forbidden, type RouteContext, requestedScope, requireReadable } from './context.ts';
-import { awaitState } from './long-poll.ts';
+import { awaitState, freshReads } from './long-poll.ts';
 import { bundleParams, fleetFilters, listQuery, noQuery, waitQuery } from './parameters.ts';
 import { HttpProblem } from './problems.ts';
 import { answers, PageSender, sendJson } from './responses.ts';
+
+const MAX_WAITS = 2048;
 
 type Named = z.infer<typeof bundleParams>;
 
 export function bundleRoutes(app: App, context: RouteContext): void {
   const { view, backend } = context;
+  const waits = new Allowance('waits', MAX_WAITS);
+  const fresh = freshReads(context);
 
   async function requireAccess(caller: Caller, { namespace, name }: Named): Promise<void> {
     const allowed = (await caller.may('list', namespace)) || (await caller.may('get', namespace, name));
@@ -64,10 +69,11 @@ export function bundleRoutes(app: App, context: RouteContext): void {
     async ({ caller, params, query, headers }, reply) => {
       await requireAccess(caller, params);
       if (!query.wait) return sendJson(reply, existing(params));
+      waits.take(reply);
       const hungUp = new AbortController();
       reply.raw.once('close', () => hungUp.abort());
       const timeoutMs = parseDuration(query.timeout ?? '60s');
-      const bundle = await awaitState(context, params, { state: query.wait, timeoutMs, signal: hungUp.signal });
+      const bundle = await awaitState(context, fresh, params, { state: query.wait, timeoutMs, signal: hungUp.signal });
       // The wait can outlast the token or the right.
       await requireAccess(await context.authenticate(headers.authorization), params);
       sendJson(reply, existing(params, bundle));

@@ -1,10 +1,11 @@
 import type { BundleView } from '../../shared/api/views.ts';
 import { KINDS } from '../../shared/kube/kinds.ts';
-import { keyOf } from '../../shared/kube/objects.ts';
+import { keyOf, splitKey } from '../../shared/kube/objects.ts';
 import type { State } from '../../shared/resources/names.ts';
 import { sleep } from '../../shared/runtime/backoff.ts';
 import type { RouteContext } from './context.ts';
 import { HttpProblem } from './problems.ts';
+import { SharedReads } from './shared-reads.ts';
 
 /** The hub can catch up with an edit that changes nothing in the view, and then no change announces it. */
 const RECHECK_MS = 500;
@@ -15,19 +16,28 @@ interface Wait {
   signal: AbortSignal;
 }
 
+/** What waits ask the API server. However many wait for a bundle, it has one read of each sort under way. */
+export function freshReads({ backend, client }: RouteContext) {
+  const find = (key: string) => client.find(KINDS.syncBundle, splitKey(key), { metadataOnly: true });
+  return {
+    isCurrent: new SharedReads((key) => backend.isCurrent(key).catch(() => false)),
+    generation: new SharedReads(async (key) => (await find(key).catch(() => undefined))?.metadata.generation),
+  };
+}
+
 /** The bundle once it is in `state`, or as it stands when the time is up; undefined if there is no such bundle. */
 export async function awaitState(
-  { view, backend, client, stopping }: RouteContext,
+  { view, stopping }: RouteContext,
+  fresh: ReturnType<typeof freshReads>,
   named: { namespace: string; name: string },
   { state, timeoutMs, signal }: Wait,
 ): Promise<BundleView | undefined> {
   const key = keyOf(named);
   const deadline = performance.now() + timeoutMs;
-  const latestGeneration = async () =>
-    (await client.find(KINDS.syncBundle, named, { metadataOnly: true }).catch(() => undefined))?.metadata.generation;
+  const latestGeneration = () => fresh.generation.read(key);
   // Only Ready is checked against the sources: a bundle may be Failed just because they cannot be read.
   const isCurrent = async ({ generation }: BundleView) =>
-    state === 'Ready' ? backend.isCurrent(key).catch(() => false) : generation === (await latestGeneration());
+    state === 'Ready' ? fresh.isCurrent.read(key) : generation === (await latestGeneration());
   let wake = new AbortController();
   const wakeUp = () => wake.abort();
   const unsubscribe = view.onChange((change) => {

@@ -216,9 +216,9 @@ export class BundleController {
     const { summary, placements, latest } = result;
     const { namespace, name, generation = 0 } = bundle.metadata;
     const placed = new Set<string>();
-    for (const { cluster, state, message, revision } of placements) {
+    for (const { cluster, state, message, revision, uninvited } of placements) {
       placed.add(cluster);
-      this.#view.setPlacement(key, { cluster, state, message, revision });
+      this.#view.setPlacement(key, { cluster, state, message, revision }, uninvited);
     }
     const left = state.placed.difference(placed);
     state.placed = placed;

@@ -45,9 +45,11 @@ export class FleetView {
     if (bundle.view) this.#show(bundle, undefined);
   }
 
-  setPlacement(bundleKey: string, view: PlacementView): void {
+  setPlacement(bundleKey: string, view: PlacementView, uninvited = false): void {
     const bundle = this.#bundleEntry(bundleKey);
-    if (sameCell(bundle.cells.get(view.cluster), view)) return;
+    if (sameCell(bundle.cells.get(view.cluster), view) && bundle.uninvited.has(view.cluster) === uninvited) return;
+    if (uninvited) bundle.uninvited.add(view.cluster);
+    else bundle.uninvited.delete(view.cluster);
     const cell = bundle.place(view.cluster, view);
     this.#clusterEntry(view.cluster).cells.set(bundle, cell);
     this.#changedClusters.add(view.cluster);

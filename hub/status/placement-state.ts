@@ -12,6 +12,8 @@ export interface Placement extends PlacementView {
   /** At the revision in force. */
   applied: boolean;
   healthy: boolean;
+  /** The bundle merely names a cluster that does not admit it, and holds nothing there. */
+  uninvited?: boolean;
 }
 
 export interface PlacementFacts {
@@ -58,10 +60,9 @@ export function placementOf(
   });
 
   if (wish === 'frozen')
-    return is(
-      'Failed',
-      `${notAdmitted(bundle.namespace)}${member ? '; updates have stopped and nothing was deleted' : ''}`,
-    );
+    return member
+      ? is('Failed', `${notAdmitted(bundle.namespace)}; updates have stopped and nothing was deleted`)
+      : { ...is('Failed', notAdmitted(bundle.namespace)), uninvited: true };
   const newer = link.newerRecords.get(bundle.key);
   if (renderError ?? newer) return is('Failed', renderError ?? newer ?? '');
   if (!selected && !member?.leaving) {

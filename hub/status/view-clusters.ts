@@ -60,12 +60,14 @@ export class ScopedClusters {
     const facts = entry?.facts;
     if (!facts) return undefined;
     const bundleCounts = countStates(() => 0);
-    for (const [, cell] of visibleCells(entry, this.#scope)) {
+    let isVisible = this.#scope.allClusters;
+    for (const [bundle, cell] of visibleCells(entry, this.#scope)) {
+      isVisible ||= !bundle.uninvited.has(facts.name);
       bundleCounts[cell.state]++;
       bundleCounts.total++;
     }
     const unknownBundles = facts.unknownBundles.filter(({ namespace }) => sees(this.#scope, namespace));
-    if (!this.#scope.allClusters && bundleCounts.total === 0 && unknownBundles.length === 0) return undefined;
+    if (!isVisible && unknownBundles.length === 0) return undefined;
     return { ...facts, unknownBundles, state: clusterState(facts, bundleCounts), bundleCounts };
   }
 }

@@ -37,6 +37,8 @@ export class BundleEntry {
   readonly namespace: string;
   readonly name: string;
   readonly cells = new Map<string, Cell>();
+  /** Clusters on which it has a placement that gives no sight of the cluster. */
+  readonly uninvited = new Set<string>();
   view: BundleView | undefined;
   readonly #latestCells: Partial<Record<State, Cell>> = {};
   /** Sorted when first read, so that setters never sort. */
@@ -67,6 +69,7 @@ export class BundleEntry {
     this.#orders = {};
     this.#latestPage = undefined;
     this.cells.delete(cluster);
+    this.uninvited.delete(cluster);
   }
 
   placement(cluster: string): PlacementView | undefined {

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { beforeAll, describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { SecretStore } from '../../shared/kube/secret-store.ts';
 import { DirectTarget, startDirectTarget } from '../support/direct-target.ts';
 import { configMap, deployment, eventually, KINDS, planes, unique } from '../support/index.ts';
@@ -355,4 +355,107 @@ test.concurrent('a preview lists every kind of change, masks Secrets and writes 
   expect(intoNew.map(({ kind, action }) => `${action} ${kind}`)).toEqual(['create ConfigMap', 'create Namespace']);
   expect(await audit.writes()).toEqual([]);
   expect(await live.find(configMap('dropped'))).toBeDefined();
+});
+
+describe.concurrent('what must stay', () => {
+  const prunable = (name: string, labels = {}) =>
+    annotated(object('v1', 'Namespace', name, { metadata: { labels } }), { keep: 'false' });
+  const hold = (until: string | null) => ({ metadata: { annotations: { 'spokesync.dev/hold-until': until } } });
+
+  test('an unfinished release, and a keep on a manifest without a place, outlast their revision', async () => {
+    const { agent, live } = await start();
+    const maps = ['released', 'kept', 'going'].map((name) => configMap(name));
+    await agent.sync('web', maps);
+    const unserved = (manifest) => ({ ...manifest, apiVersion: 'v9' });
+    agent.put('web', [
+      unserved(annotated(maps[0], { mode: 'release' })),
+      unserved(annotated(maps[1], { keep: 'true' })),
+      annotated(configMap('going', {}, { namespace: 'elsewhere' }), { mode: 'observe' }),
+    ]);
+    await agent.until('web', 'Progressing');
+    await agent.start();
+    await agent.sync('web', [configMap('other')]);
+    expect(await Promise.all(maps.map(async (map) => Boolean(await live.find(map))))).toEqual([true, true, false]);
+  });
+
+  test('a Namespace waits for a held object in it, and a CRD stays for one that was kept', async () => {
+    const { agent, live } = await start();
+    const name = unique('outer');
+    const { crd, widget } = widgets();
+    const definition = annotated(crd(), { keep: 'false' });
+    const held = configMap('held', {}, { namespace: name });
+    await agent.sync('outer', [prunable(name), definition]);
+    await agent.sync('inner', [held, widget('kept')]);
+    await live.edit(widget('kept'), { metadata: { annotations: { 'spokesync.dev/keep': 'true' } } });
+    await live.edit(held, hold('2999-01-01T00:00:00Z'));
+    agent.remove('inner');
+    await agent.until('inner', 'Held');
+    agent.remove('outer');
+    await agent.until('outer', 'Pending', /waits for objects that deleting it/);
+    expect((await live.find(prunable(name))).status.phase).toBe('Active');
+    await live.edit(held, hold(null));
+    await live.becomes(prunable(name), { status: { phase: 'Terminating' } });
+    expect(await live.origin(definition)).toBeUndefined();
+    expect((await live.find(definition)).metadata.deletionTimestamp).toBeUndefined();
+  });
+
+  test("a held claim outlasts its StatefulSet until the hold's end", async () => {
+    const { agent, live } = await start();
+    const { spec } = deployment('db');
+    const volumeClaimTemplates = [{ metadata: { name: 'data' }, spec: claim('').spec }];
+    const set = object('apps/v1', 'StatefulSet', 'db', { spec: { ...spec, volumeClaimTemplates } });
+    await agent.sync('web', [annotated(set, { 'delete-claims': 'true', 'skip-health-check': 'true' })]);
+    const data = claim('data-db-0');
+    data.metadata.labels = spec.selector.matchLabels;
+    await plane.apply(live.placed(annotated(data, { 'hold-until': '2999-01-01T00:00:00Z' })));
+    agent.remove('web');
+    await agent.until('web', 'Held', /its claim data-db-0 is left alone/);
+    expect((await live.find(data)).metadata.deletionTimestamp).toBeUndefined();
+    await live.edit(data, hold(null));
+    await agent.start();
+    await agent.until('web', 'Ready');
+    expect(await live.find(data)).toSatisfy((left: any) => !left || left.metadata.deletionTimestamp !== undefined);
+  });
+
+  test("an orphaned Namespace keeps its labels under the next bundle's apply", async () => {
+    const { agent, live } = await start();
+    const name = unique('heir');
+    await agent.sync('first', [prunable(name, { first: '1' })]);
+    await agent.sync('second', [prunable(name, { second: '1' })]);
+    agent.remove('first', { action: 'orphan' });
+    await eventually(async () => expect(await live.origin(prunable(name))).toMatch(/second$/));
+    await agent.sync('second', [prunable(name, { second: '2' })]);
+    expect((await live.find(prunable(name))).metadata.labels).toMatchObject({ first: '1', second: '2' });
+  });
+
+  test('damaged state is searched for, though the bundle has none of its kinds left', async () => {
+    const { agent, states, id } = await start();
+    await agent.sync('web', [object('v1', 'ServiceAccount', 'lost')]);
+    await agent.stop();
+    await states.save(id('web'), 'garbage');
+    await agent.start();
+    agent.put('web', [configMap('new')]);
+    expect(reportOn(await agent.until('web', 'AwaitingApproval'), 'lost').state).toBe('AwaitingApproval');
+  });
+});
+
+test('a suspended bundle without an inventory and a deleted object cost nothing at rest', async () => {
+  const { agent, live, states, id } = await start({ syncPeriod: 50 });
+  await agent.sync('paused', [configMap('paused')]);
+  await agent.sync('told', [configMap('deleted')], { driftPolicy: 'Report' });
+  await agent.stop();
+  await states.remove(id('paused'));
+  await plane.client.delete(KINDS.configMap, live.placed(configMap('deleted')).metadata);
+  await agent.start({ syncPeriod: 50 });
+  agent.put('paused', [configMap('paused')], {}, { suspend: true });
+  await Promise.all([agent.until('paused', 'Suspended'), agent.until('told', 'Drifted')]);
+  let passes = 0;
+  agent.target.onOutcome(() => passes++);
+  await eventually(() => passes > 6);
+  const audit = agent.audit();
+  const now = Date.now;
+  const clock = vi.spyOn(Date, 'now').mockImplementation(() => now() + 20_000);
+  onTestFinished(() => clock.mockRestore());
+  await eventually(() => passes > 20);
+  expect(await audit.requests({ verb: ['get', 'patch', 'update', 'create'] })).toEqual([]);
 });

@@ -2,7 +2,9 @@ import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { decide } from '../../agent/apply/decide.ts';
 import { afterDrift, afterRepair, type Fight } from '../../agent/drift/fights.ts';
+import { project } from '../../agent/drift/live.ts';
 import { decidePrune, reasonToKeep } from '../../agent/prune/decide.ts';
+import { mayHaveStrays } from '../../agent/prune/strays.ts';
 import { findBlocker } from '../../agent/reconcile/dependencies.ts';
 import { explain, nextFailure, severityOf, stateOfFailure } from '../../agent/reconcile/failures.ts';
 import { inBatches, rankOf } from '../../agent/reconcile/order.ts';
@@ -10,6 +12,7 @@ import { highestPerEpoch, summarize } from '../../agent/reconcile/outcome.ts';
 import { inParallel } from '../../agent/reconcile/parallel.ts';
 import { decodeState } from '../../agent/state/format.ts';
 import { KubeError } from '../../shared/kube/errors.ts';
+import { KINDS } from '../../shared/kube/kinds.ts';
 import { outcome } from '../../shared/wire/bundle.ts';
 
 const ORIGIN = 'hub:team/web';
@@ -30,6 +33,7 @@ describe('the step for a desired object', () => {
     now: 100,
   };
   const step = (changes: object) => decide({ ...inSync, ...changes } as any);
+  const unrecorded = { live: { ...live, hash: 'other', wroteHash: true } };
   const edited = { live: { ...live, baseline: 'other' } };
 
   test.for([
@@ -44,6 +48,10 @@ describe('the step for a desired object', () => {
     ['an added field', { live: { ...live, handEdited: true } }, 'in-sync'],
     ['an added field under Strict', { live: { ...live, handEdited: true }, drift: 'Strict' }, 'repair'],
     ['a late write', { live: { ...live, hash: 'old' } }, 'repair'],
+    ['a hash set by hand under Report', { live: { ...live, hash: 'other' }, drift: 'Report' }, 'inspect'],
+    ['our unrecorded write under Report', { ...unrecorded, drift: 'Report' }, 'update'],
+    ['our unrecorded write with the controller off', { ...unrecorded, drift: 'Off' }, 'update'],
+    ['our unrecorded write while suspended', { ...unrecorded, suspended: true, gated: true }, 'wait'],
     ['a write that was never stored', { live: { ...live, hash: 'next', sequence: [1, 6] } }, 'ahead'],
     ['a field that is no longer ignored', { entry: { ...inSync.entry, ignored: ['/a'] } }, 'update'],
     ['a request to apply again', { entry: { ...inSync.entry, stale: true }, drift: 'Report' }, 'update'],
@@ -123,6 +131,31 @@ describe('the step for a dropped object', () => {
   ] as const)('%s %s with keep %j', ([apiVersion, kind, settings, kept]) => {
     expect(reasonToKeep({ apiVersion, kind, name: 'a' }, ...settings) !== undefined).toBe(kept);
   });
+});
+
+test.for([
+  ['spokesync', 'Apply', true],
+  ['spokesync', 'Update', true],
+  ['kubectl-annotate', 'Update', false],
+] as const)('marks that %s wrote by %s are believed: %s', ([manager, operation, believed]) => {
+  const annotations = { 'spokesync.dev/sequence': '9.1', 'spokesync.dev/content-hash': 'h' };
+  const owned = Object.fromEntries(Object.keys(annotations).map((key) => [`f:${key}`, {}]));
+  const managedFields = [
+    { manager, operation, fieldsV1: { 'f:metadata': { 'f:annotations': owned } } },
+    { manager: 'spokesync', operation: 'Apply', fieldsV1: { 'f:data': {} } },
+  ];
+  const map: any = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'a', annotations, managedFields } };
+  expect(project(map, KINDS.configMap)).toMatchObject({ sequence: believed ? [9, 1] : undefined, wroteHash: believed });
+});
+
+test.for([
+  [true, [], false],
+  [false, [], undefined],
+  [false, [live], true],
+] as const)('lost objects, with a watch that is synced: %s and shows %j', ([synced, objects, expected]) => {
+  const cache = { isSynced: () => synced, values: () => objects.values() };
+  const pass: any = { origin: ORIGIN, bundle: {}, cluster: { managed: { openedBy: () => [{ cache }] } } };
+  expect(mayHaveStrays(pass, { wants: new Map([['a', {}]]) } as any)).toBe(expected);
 });
 
 test('objects are ordered by wave, then by kind', () => {

@@ -1,5 +1,6 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { assess } from '../../agent/health/assess.ts';
 import { projectPod } from '../../agent/health/pod-causes.ts';
 import { builtInHealth } from '../../agent/health/rules.ts';
 
@@ -138,4 +139,21 @@ test('only Pods in trouble are kept to explain their workload', () => {
   const pod = (status: object) => projectPod({ apiVersion: 'v1', kind: 'Pod', metadata: { name: 'a' }, status });
   expect(pod({ containerStatuses: container({ waiting: { reason: 'ContainerCreating' } }) })).toBeUndefined();
   expect(pod(is('PodScheduled', 'False', 'Unschedulable'))?.cause).toBe('it has no node: Unschedulable');
+});
+
+test.for([
+  [{ observedGeneration: 1, phase: 'Up' }, 'Progressing'],
+  [{ observedGeneration: 1, phase: 'Down' }, 'Progressing'],
+  [{ observedGeneration: 2, phase: 'Down' }, 'Failed'],
+  [{ phase: 'Up' }, 'Ready'],
+] as const)('a health check of generation 2 with status %j says %s', async ([status, state]) => {
+  const ref = { apiVersion: 'example.test/v1', kind: 'Database', name: 'a' };
+  const [healthy, failed] = ['Up', 'Down'].map((phase) => `object.status.phase == "${phase}"`);
+  const pass: any = {
+    policy: { healthChecks: [{ target: { kind: ref.kind }, healthy, failed }] },
+    cluster: { options: { controllers: new Set(['health']) } },
+    once: (_id, _question, _version, ask) => ask(),
+    read: async () => ({ ...ref, metadata: { generation: 2 }, status }),
+  };
+  expect((await assess(pass, { ref, spec: {} } as any, {} as any)).state).toBe(state);
 });

@@ -1,6 +1,7 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { FleetView } from '../../hub/status/fleet-view.ts';
+import { placementOf } from '../../hub/status/placement-state.ts';
 import { scopeOf, sees, WHOLE_FLEET } from '../../hub/status/view-entries.ts';
 import { countStates, urgentFirst } from '../../shared/api/states.ts';
 import { keyOf, splitKey } from '../../shared/kube/objects.ts';
@@ -131,4 +132,21 @@ test.each([
   view.setBundle(bundleView('a/x'));
   view.setPlacement('a/x', placementView('c1', { state }));
   expect(view.cluster(WHOLE_FLEET, 'c1').state).toBe(expected);
+});
+
+test('naming a cluster that does not admit the bundle gives no sight of it', () => {
+  const [view, scope] = [new FleetView(), scopeOf(['a'], false)];
+  const link = { name: 'c1', answerTo: () => undefined, reports: new Map() };
+  const place = (member?: object) => {
+    const facts: any = { target: { link, wish: 'frozen' }, member };
+    const placement = placementOf({ key: 'a/x', namespace: 'a', current: '', suspend: false }, facts);
+    view.setPlacement('a/x', placement, placement.uninvited);
+  };
+  view.setCluster(clusterFacts('c1'));
+  view.setBundle(bundleView('a/x'));
+  place();
+  expect([view.clusterDetail(scope, 'c1'), view.grid(scope).clusters]).toEqual([undefined, []]);
+  expect([view.placement('a/x', 'c1')?.state, view.cluster(WHOLE_FLEET, 'c1')?.state]).toEqual(['Failed', 'Failed']);
+  place({ revision: 'r' });
+  expect(view.cluster(scope, 'c1')?.state).toBe('Failed');
 });

@@ -1,7 +1,9 @@
 import { PassThrough } from 'node:stream';
 import { request } from 'undici';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
+import { Allowance } from '../../hub/api/allowance.ts';
 import { EventStream } from '../../hub/api/event-stream.ts';
+import { SharedReads } from '../../hub/api/shared-reads.ts';
 import * as answers from '../../shared/api/answers.ts';
 import * as views from '../../shared/api/views.ts';
 import { UserError } from '../../shared/errors.ts';
@@ -196,6 +198,32 @@ describe('the long poll', () => {
       return { metadata: { generation: 1 } } as any;
     };
     expect((await api.get('/bundles/team-0/new?wait=Ready')).body.state).toBe('Ready');
+  });
+
+  test('shares a read only with those who asked before it began', async () => {
+    const ends: ((answer: number) => void)[] = [];
+    const reads = new SharedReads(() => new Promise<number>((resolve) => ends.push(resolve)));
+    const asked = [reads.read('a'), reads.read('a'), reads.read('a')];
+    ends[0]!(1);
+    await eventually(() => ends.length === 2);
+    asked.push(reads.read('a'));
+    ends[1]!(2);
+    await eventually(() => ends.length === 3);
+    ends[2]!(3);
+    expect(await Promise.all(asked)).toEqual([1, 2, 2, 3]);
+  });
+
+  served('counts each wait against an allowance, and has one read under way for all', async ({ api }) => {
+    const take = vi.spyOn(Allowance.prototype, 'take');
+    const { promise, resolve } = Promise.withResolvers<boolean>();
+    const isCurrent = vi.spyOn(api.backend, 'isCurrent').mockReturnValue(promise);
+    const waits = Array.from({ length: 5 }, () => api.get(`/bundles/${KEY}?wait=Ready`));
+    await eventually(() => take.mock.calls.length === 5);
+    expect([take.mock.contexts[0], isCurrent.mock.calls.length]).toMatchObject([{ used: 5 }, 1]);
+    take.mockRestore();
+    resolve(true);
+    expect((await Promise.all(waits)).map(({ body }) => body.state)).toEqual(Array(5).fill('Ready'));
+    expect(isCurrent).toHaveBeenCalledTimes(2);
   });
 
   served('is answered when the hub stops', async ({ api }) => {

@@ -1,5 +1,9 @@
-import { expect, test } from 'vitest';
+import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
 import { isPushed, pack } from '../../cli/push/parts.ts';
+import { readRequest } from '../../cli/push/request.ts';
 import { parseSelector } from '../../cli/push/selector.ts';
 import { changedLines } from '../../cli/push/text-diff.ts';
 import { objectName } from '../../shared/resources/fields.ts';
@@ -42,4 +46,22 @@ test('a diff of a text of several lines shows only those that differ', () => {
   const text = (middle: string) => JSON.stringify(`1\n2\n3\n${middle}\n5\n6\n7\n`);
   expect(changedLines(text('a'), text('b'))).toEqual(['@ line 2', '  2', '  3', '- a', '+ b', '  5', '  6']);
   expect(changedLines(undefined, '3')).toEqual(['+ 3']);
+});
+
+test('each -f must give an object, and no link may lead nowhere', async () => {
+  const root = mkdtempSync(join(tmpdir(), 'push-'));
+  onTestFinished(() => rmSync(root, { recursive: true }));
+  const at = (path: string) => join(root, path);
+  const read = (paths: string[], more = {}) => readRequest('web', { filename: paths.map(at), ...more } as any);
+  for (const folder of ['full', 'bare']) mkdirSync(at(folder));
+  writeFileSync(at('full/a.yaml'), '{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}');
+  writeFileSync(at('full/empty.yaml'), '# nothing');
+  writeFileSync(at('spec.yaml'), 'targetNamespace: shop');
+  for (const empty of ['bare', 'full/empty.yaml']) {
+    await expect(read([empty, 'full'])).rejects.toThrow(`no objects in ${at(empty)};`);
+    expect((await read([empty, 'full'], { allowEmpty: true })).objects).toHaveLength(1);
+  }
+  expect((await read(['full', 'full/a.yaml', 'spec.yaml'], { bundle: at('spec.yaml') })).objects).toHaveLength(1);
+  symlinkSync(at('gone'), at('full/more'));
+  await expect(read(['full'])).rejects.toThrow(`${at('full/more')} is a link to ${at('gone')}`);
 });
