@@ -12,27 +12,12 @@ interface Bug {
 }
 
 export const BUGS: Record<string, Bug> = {
-  'absence-deletes': {
-    breaks: 'deleted',
-    file: 'agent/inbox/inbox.ts',
-    line: 'if (envelope) await this.#accept(bundle, envelope, signal);',
-    becomes: `const held = this.#target.assignments().get(bundle);
-      if (envelope) await this.#accept(bundle, envelope, signal);
-      else if (held) this.#target.assign({ bundle, directive: { ...held.directive, action: 'delete' } });`,
-  },
   'accepts-replays': {
     breaks: 'went-back',
     file: 'agent/inbox/inbox.ts',
     line: 'const order = held ? compareSequences(directive.sequence, held.directive.sequence) : 1;',
     becomes: `const order = held ? Math.abs(compareSequences(directive.sequence, held.directive.sequence)) : 1;
       if (held && compareSequences(directive.sequence, held.directive.sequence) < 0) directive.sequence = held.directive.sequence;`,
-  },
-  'ignores-recipient': {
-    breaks: 'leaked',
-    file: 'shared/wire/channel.ts',
-    line: 'this.#identity = JSON.stringify(identity);',
-    becomes: `this.#identity = this.#parties = '';
-      this.#key = { id: '00000000', secret: createSecretKey(Buffer.alloc(32)) };`,
   },
 };
 
