@@ -109,7 +109,14 @@ export async function makePlan(pass: Pass): Promise<Plan> {
       else for (const name of selected) place(spec, kind, name, true);
     } else if (namespace) place(spec, kind, namespace);
     else
-      reject(spec, undefined, new Problem('it names no namespace, so the bundle needs a targetNamespace', 'invalid'));
+      reject(
+        spec,
+        undefined,
+        new Problem(
+          'it names no namespace, so the bundle needs a targetNamespace (push --target-namespace)',
+          'invalid',
+        ),
+      );
   }
   plan.clusterScoped = [...clusterScoped].sort();
   return plan;

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { startDemoFleet, TEAM } from '../demo/fleet.ts';
+import { HUB_NAMESPACE, startDemoFleet, TEAM } from '../demo/fleet.ts';
 import { tour } from '../demo/tour.ts';
 import { DEMO_PROGRAMS, ensurePrograms } from '../local/programs.js';
 import { Sandbox } from '../local/sandbox.ts';
@@ -36,8 +36,14 @@ async function show(sandbox: Sandbox, stayUntil: Promise<void> | undefined): Pro
   for (const { name, kubeconfig } of [fleet.management, ...fleet.targets])
     console.log(`   ${name.padEnd(10)}  ${kubeconfig}`);
   if (!stayUntil) return;
-  console.log(
-    `\nTry: node ${process.argv[1]} status -n ${TEAM} --hub-url ${fleet.url}\nCtrl-C stops everything and removes its files.`,
-  );
+  console.log(`
+The bundle says Failed until something better is pushed. The hub is in namespace ${HUB_NAMESPACE}, and ${TEAM} is a tenant.
+In another terminal:
+   export KUBECONFIG=${fleet.management.kubeconfig} SPOKESYNC_HUB_URL=${fleet.url}
+   alias spokesync='${process.execPath} ${process.argv[1]}'
+   spokesync status -n ${TEAM}
+   spokesync push mine -n ${TEAM} -f YOUR_MANIFESTS --cluster-selector env=prod --wait
+
+Ctrl-C stops everything and removes its files.`);
   await stayUntil;
 }

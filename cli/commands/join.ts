@@ -77,7 +77,9 @@ async function join(name: string, options: JoinOptions): Promise<void> {
   }
   if (options.credentialsFile) {
     await writePrivately(options.credentialsFile, text);
-    console.error(`${name} is registered; its credentials are in ${options.credentialsFile}`);
+    console.error(
+      `${name} is registered; its ${options.rotate || options.rebind ? 'new ' : ''}credentials are in ${options.credentialsFile}`,
+    );
     return;
   }
   const namespace = options.agentNamespace;

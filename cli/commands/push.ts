@@ -1,7 +1,9 @@
 import type { Command } from 'commander';
 import { messageOf, UserError } from '../../shared/errors.ts';
 import { KubeError } from '../../shared/kube/errors.ts';
+import { KINDS } from '../../shared/kube/kinds.ts';
 import { nameOf } from '../../shared/manifests/validate.ts';
+import type { SyncBundle } from '../../shared/resources/sync-bundle.ts';
 import { connect } from '../client.ts';
 import { note, plain, print } from '../output/text.ts';
 import { type PushOptions, readRequest, withPushFlags } from '../push/request.ts';
@@ -34,6 +36,10 @@ async function push(name: string, options: PushOptions & { dryRun?: boolean; wai
         name,
         timeoutMs: options.timeout ?? DEFAULT_TIMEOUT_MS,
       });
+      const { status } = await client.get<SyncBundle>(KINDS.syncBundle, { namespace, name });
+      if (process.exitCode === 0 && status?.pinned) {
+        throw new UserError(`what was pushed is not live: a rollback holds ${namespace}/${name} at ${status.revision}`);
+      }
     }
   } catch (error) {
     throw error instanceof KubeError ? new UserError(`cannot push ${namespace}/${name}: ${messageOf(error)}`) : error;

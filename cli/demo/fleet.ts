@@ -15,9 +15,9 @@ export const TEAM = 'shop';
 const AGENT_NAMESPACE = 'spokesync-agent';
 
 const TARGETS = [
-  { name: 'canary', labels: ['ring=0', 'region=eu'] },
-  { name: 'prod-eu', labels: ['ring=1', 'region=eu'] },
-  { name: 'prod-us', labels: ['ring=1', 'region=us'] },
+  { name: 'canary', labels: ['env=test', 'ring=0', 'region=eu'] },
+  { name: 'prod-eu', labels: ['env=prod', 'ring=1', 'region=eu'] },
+  { name: 'prod-us', labels: ['env=prod', 'ring=1', 'region=us'] },
 ];
 
 export interface DemoCluster {

@@ -227,7 +227,7 @@ export class BundleController {
       this.#view.deletePlacement(key, cluster);
       this.#services.clusters.emit('facts', cluster);
     }
-    const { applied: _, healthy: __, problems: ___, ...shown } = summary;
+    const { pinned: _pinned, applied: _, healthy: __, problems: ___, ...shown } = summary;
     this.#view.setBundle({ namespace, name, generation, ...shown });
     if (record) this.recorder.schedule(key);
   }

@@ -62,7 +62,7 @@ export function clusterStatusOf(link: ClusterLink, draining: readonly string[] |
     ['Ready', connected, reason, message],
   ];
   if (rejection) findings.push(['Rejected', true, 'WrongIdentity', rejection.message]);
-  if (draining) findings.push(['Leaving', true, 'Draining', `waits for the removal of ${listSome(draining)}`]);
+  if (draining) findings.push(['Leaving', true, 'Draining', `waits until it has let go of ${listSome(draining)}`]);
   const { identity, agentVersion, kubernetesVersion } = factsOf(link, []);
   const conditions = conditionsOf(findings, before?.conditions, metadata.generation);
   return { observedGeneration: metadata.generation, identity, agentVersion, kubernetesVersion, conditions };

@@ -27,5 +27,5 @@ export function rightsOn(cluster: TargetCluster, namespace: string): Rights | un
 }
 
 export function notAdmitted(namespace: string): string {
-  return `its spec.tenants does not admit namespace ${namespace}`;
+  return `the TargetCluster does not admit namespace ${namespace} (join --tenant)`;
 }

@@ -17,6 +17,7 @@ export interface BundleSummary {
   state: State;
   message: string;
   revision: string;
+  pinned?: boolean;
   clusters: ClusterCounts;
   pendingApproval?: PendingApproval;
   rollout?: RolloutProgress;
@@ -63,7 +64,10 @@ export function summarize(input: SummaryInput): BundleSummary {
   const leaving = placements.filter((placement) => !placement.selected);
   const notes = [...input.notes];
   if (passedOver > 0) notes.unshift(`${plural(passedOver, 'silent cluster')} passed over`);
-  if (ledger.pin && !ledger.pin.cause) notes.unshift(`rolled back to ${ledger.pin.revision} until the sources change`);
+  if (ledger.pin && !ledger.pin.cause)
+    notes.unshift(
+      `rolled back to ${ledger.pin.revision} until the sources change, or a rollback to ${ledger.pin.against}`,
+    );
   if (input.phase === 'active' && leaving.length > 0)
     notes.push(`still to leave ${listSome(leaving.map(({ cluster }) => cluster))}`);
   // Such as objects that were dropped and stay.
@@ -81,6 +85,7 @@ export function summarize(input: SummaryInput): BundleSummary {
     state,
     message: clip([message, ...notes].join('; '), 1000),
     revision: ledger.current,
+    pinned: ledger.pin && true,
     clusters,
     pendingApproval: input.awaiting,
     rollout: input.progress && { ...input.progress, message: clip(input.progress.message, 400) },
@@ -124,7 +129,8 @@ function verdict(
   if (approval) return approval;
   if (progress?.phase === 'Halted')
     return { state: 'Failed', message: `revision ${ledger.current} ${progress.message}; the rollout has halted` };
-  if (clusters.selected === 0) return { state: 'Pending', message: 'it selects no cluster' };
+  if (clusters.selected === 0)
+    return { state: 'Pending', message: 'it selects no cluster; `spokesync clusters -o wide` shows their labels' };
   const state = worst[0]?.state;
   if (progress?.phase === 'Running') {
     if (state === 'Failed' || state === 'Drifted' || state === 'Unknown')

@@ -69,6 +69,7 @@ export function statusOf(
     observedGeneration: metadata.generation,
     state,
     revision,
+    pinned: summary.pinned,
     clusters,
     pendingApproval,
     problems: problems.length > 0 ? problems : undefined,

@@ -1,6 +1,6 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { promisify } from 'node:util';
-import { gunzip, gzip } from 'node:zlib';
+import { gunzip, gzip, gzipSync } from 'node:zlib';
 import type { KubeObject, Secret } from './objects.ts';
 
 export const STORE_LABEL = 'spokesync.dev/store';
@@ -16,7 +16,10 @@ const CURRENT_FORMAT = 1;
 /** A Secret holds 1 MiB. */
 const PART_BYTES = 900 * 1024;
 
-const compress = promisify(gzip);
+const INLINE_CHARACTERS = 32 * 1024;
+const UNPACKED_CHARACTERS = 2048;
+
+const gzipInPool = promisify(gzip);
 const decompress = promisify(gunzip);
 const sha256 = (content: string | Buffer) => createHash('sha256').update(content).digest('hex');
 
@@ -32,6 +35,14 @@ export const idOf = (head: KubeObject) => head.metadata.annotations?.[ID] ?? hea
 export function partNamesOf({ metadata }: KubeObject): string[] {
   const [, generation, count] = /^(\w+)\/(\d{1,4})$/.exec(metadata.annotations?.[PARTS] ?? '') ?? [];
   return Array.from({ length: Number(count ?? 0) }, (_, index) => `${metadata.name}-${generation}-${index}`);
+}
+
+/** Saves are on the path of every change, so the fastest level is used, and a small text skips the thread pool. */
+function compress(text: string): Buffer | Promise<Buffer> {
+  const options = { level: text.length > UNPACKED_CHARACTERS ? 1 : 0 };
+  return text.length > INLINE_CHARACTERS
+    ? gzipInPool(text, options)
+    : gzipSync(text, { ...options, memLevel: 4, windowBits: 13 });
 }
 
 /** The Secrets that hold a document. The parts must exist before the head is written. */

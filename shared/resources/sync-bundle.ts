@@ -246,6 +246,7 @@ export const syncBundleStatus = z.object({
   observedGeneration: z.int().optional().describe('The generation that this status is about.'),
   state: z.enum(STATES).optional().describe('The bundle in one word.'),
   revision: z.string().optional().describe('The revision in force.'),
+  pinned: z.boolean().optional().describe('A rollback is in force, in place of what the sources say.'),
   pendingApproval: pendingApproval.optional().describe('The change that waits for `spokesync approve`.'),
   clusters: clusterCounts.optional().describe('Its clusters, counted by state.'),
   problems: z

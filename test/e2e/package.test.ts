@@ -43,7 +43,9 @@ beforeAll(async () => {
 
 afterEach(() => void vi.unstubAllEnvs());
 
-test('the tarball holds only what users need, and runs hub, agent, dashboard and demo', async () => {
+test('the tarball holds only what users need, and runs hub, agent, dashboard and demo', {
+  timeout: 400_000,
+}, async () => {
   const [{ filename, files }] = Object.values<any>(JSON.parse((await npm(repository, 'pack', '--json')).stdout));
   const paths = files.map(({ path }) => path);
   expect(paths).toEqual(

@@ -167,11 +167,29 @@ describe.concurrent('a staged rollout', () => {
     await fleet.cli(['rollback', app.name]);
     await app.status(({ state, revision }) => state === 'Ready' && revision === first);
     expect(await app.versions()).toEqual(['1', '1', '1']);
+    expect((await fleet.bundle(app.name)).status.pinned).toBe(true);
     expect((await fleet.cli(['history', app.name])).stdout).toMatch(new RegExp(`${first}.*Complete`));
 
     await fleet.patchBundle(app.name, { spec: { injectLabels: { edition: '3' }, rollout: null } });
     await app.reach(['2', '2', '2']);
   });
+});
+
+test('push --wait fails while a rollback holds other content, until that is lifted', async () => {
+  const name = unique('held');
+  const push = (v) =>
+    fleet.cli(['push', name, '-f', '-', '--cluster-name', 'east', '--wait'], {
+      input: JSON.stringify(configMap(name, { v })),
+      allowFailure: true,
+    });
+  await push('1');
+  await push('2');
+  const { revision } = (await fleet.bundle(name)).status;
+  await fleet.cli(['rollback', name]);
+  await fleet.ready(name, { notRevision: revision });
+  expect(await push('2')).toMatchObject({ code: 1, stderr: expect.stringContaining('what was pushed is not live') });
+  await fleet.cli(['rollback', name, '--to', revision]);
+  await fleet.waitFor(name, ({ status }) => status.revision === revision && !status.pinned);
 });
 
 test('a frozen canary opens no gate and causes no rollback, and the rollout goes on when it returns', async () => {

@@ -863,6 +863,9 @@ spec:
                 revision:
                   description: The revision in force.
                   type: string
+                pinned:
+                  description: A rollback is in force, in place of what the sources say.
+                  type: boolean
                 pendingApproval:
                   description: The change that waits for `spokesync approve`.
                   type: object
