@@ -4,6 +4,7 @@ import { Histogram } from 'prom-client';
 import { messageOf } from '../../shared/errors.ts';
 import { HEARTBEAT_FIELD } from '../../shared/wire/keys.ts';
 import type { Heartbeat, Message, Report } from '../../shared/wire/messages.ts';
+import { compareSequences } from '../../shared/wire/sequence.ts';
 import type { ClusterLink } from '../clusters/link.ts';
 import type { ClusterRegistry } from '../clusters/registry.ts';
 import type { HubContext } from '../context.ts';
@@ -23,6 +24,12 @@ function tally(link: ClusterLink, { session, reports, serialSum }: Heartbeat): '
   for (const report of link.reports.values()) if (report.session === session) sum += report.serial;
   if (sum < serialSum) return 'behind';
   return sum === serialSum && link.reports.size === reports ? 'exact' : 'ahead';
+}
+
+function saysTheSame(a: Report, b: Report): boolean {
+  return (
+    a.digest === b.digest && compareSequences(a.sequence, b.sequence) === 0 && isDeepStrictEqual(a.outcome, b.outcome)
+  );
 }
 
 /** Takes in what agents write. All of it is untrusted, and may come late, twice or not at all. */
@@ -119,7 +126,9 @@ export class Reports extends EventEmitter<Events> {
       this.#changeToApplied.observe((Date.now() - record.sentAt) / 1000);
       record.sentAt = undefined;
     }
-    this.#clusters.emit('placement', bundle, link);
+    // Each contact sends every report again. After a loss of Redis that is the whole fleet's, and rarely news.
+    const counted = held && held.session >= (link.heartbeat?.session ?? 0);
+    if (!counted || !saysTheSame(held, report)) this.#clusters.emit('placement', bundle, link);
   }
 
   #takeHeartbeat(link: ClusterLink, heartbeat: Heartbeat): void {
@@ -128,7 +137,10 @@ export class Reports extends EventEmitter<Events> {
     link.lastSeen = this.#beacon.timeOf(heartbeat.nonce);
     link.session = Math.max(link.session, heartbeat.session);
     this.updateLiveness(link);
-    const same = before?.session === heartbeat.session && isDeepStrictEqual(before.refused, heartbeat.refused);
+    const facts = (each?: Heartbeat) => [each?.refused, each?.agentVersion, each?.kubernetesVersion];
+    const retiresReports =
+      before?.session !== heartbeat.session && link.reports.values().some(({ session }) => session < heartbeat.session);
+    const same = !retiresReports && isDeepStrictEqual(facts(before), facts(heartbeat));
     this.#clusters.emit(same ? 'facts' : 'cluster', link.name);
     this.emit('heartbeat', link);
   }

@@ -9,6 +9,7 @@ let privateBuild: Promise<string> | undefined;
 
 async function buildPrivately(): Promise<string> {
   const { buildInto } = await import('../../scripts/build.js');
+  sandbox().defer(() => (privateBuild = undefined));
   sandbox().writeFile('package.json', '{"type":"module"}');
   return buildInto(join(sandbox().folder, 'dist'));
 }
