@@ -1,7 +1,9 @@
+import { crc32 } from 'node:zlib';
 import { messageOf } from '../../shared/errors.ts';
 import { NewerFormat, Unreadable } from '../../shared/formats.ts';
 import { WorkQueue } from '../../shared/runtime/work-queue.ts';
 import { clip } from '../../shared/text.ts';
+import type { Directive } from '../../shared/wire/bundle.ts';
 import { compareSequences } from '../../shared/wire/sequence.ts';
 import type { Session } from '../link/session.ts';
 import type { Reporter } from '../reporting/reporter.ts';
@@ -9,6 +11,9 @@ import type { Target } from '../target.ts';
 import { fetchContent, MissingBlob } from './content.ts';
 
 const WORKERS = 16;
+
+/** Of the envelope in which each held directive was last found, so that it is not opened at every look. */
+const checksums = new WeakMap<Directive, number>();
 
 /** Verifies records, fetches their content and hands them to the target. */
 export class Inbox {
@@ -42,9 +47,14 @@ export class Inbox {
     const { redis, keys, metrics, channel } = this.#session;
     const records = await metrics.timed('read_records', redis.hgetallBuffer(keys.records));
     for (const [bundle, envelope] of Object.entries(records)) {
-      const held = this.#target.assignments().get(bundle)?.directive.sequence;
+      const held = this.#target.assignments().get(bundle)?.directive;
+      const checksum = crc32(envelope);
+      if (held && checksums.get(held) === checksum) continue;
       try {
-        if (held && compareSequences(channel.open('record', bundle, envelope).sequence, held) === 0) continue;
+        if (held && compareSequences(channel.open('record', bundle, envelope).sequence, held.sequence) === 0) {
+          checksums.set(held, checksum);
+          continue;
+        }
       } catch {
         // The closer look says what is wrong with it.
       }

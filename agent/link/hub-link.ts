@@ -119,13 +119,13 @@ export class HubLink {
     signal.addEventListener('abort', () => clearTimeout(watchdog), { once: true });
     const reporter = new Reporter(session, this.#outcomes, kubernetesVersion);
     const inbox = new Inbox(session, target, reporter);
-    const handle = ({ bundle, preview }: Job) => {
+    const handle = ({ bundle, preview, resend }: Job) => {
       if (bundle) return inbox.lookAt(bundle);
       if (preview) {
         answerPreview(session, target, preview).catch((error) => log.warn(`preview failed: ${messageOf(error)}`));
         return;
       }
-      reporter.resendAll();
+      if (resend) reporter.resendAll();
       inbox.lookAtAll().catch(end);
     };
     await Promise.all([

@@ -10,7 +10,8 @@ import type { Outcomes } from './outcomes.ts';
 type Refusal = Omit<Heartbeat['refused'][number], 'bundle'>;
 
 const MAX_REFUSALS = 1000;
-const FIRST_PASS_POLL_MS = 25;
+const TURN_POLL_MS = 100;
+const SPREAD_MS_PER_REPORT = 75;
 
 /** Writes the reports and heartbeats of one session, one batch at a time, so that they reach Redis in order. */
 export class Reporter {
@@ -23,6 +24,7 @@ export class Reporter {
   #serial = 0;
   #lastHeartbeat: Buffer | undefined;
   #heartbeatDue = true;
+  #resendDue = true;
   #wake: (() => void) | undefined;
 
   constructor(session: Session, outcomes: Outcomes, kubernetesVersion: () => string) {
@@ -38,21 +40,18 @@ export class Reporter {
       this.#dirty.add(bundle);
       this.#wake?.();
     };
-    // The first heartbeat retires the last session's reports. Waiting for our own keeps a restart from showing as a dip.
-    for (
-      let waited = 0;
-      !this.#outcomes.complete && waited < heartbeatMs && !signal.aborted;
-      waited += FIRST_PASS_POLL_MS
-    ) {
-      await sleep(FIRST_PASS_POLL_MS, signal);
-    }
-    this.resendAll();
     const timer = setInterval(() => this.#requestHeartbeat(), heartbeatMs);
     signal.addEventListener('abort', () => this.#wake?.(), { once: true });
     try {
+      await this.#awaitTurn(signal);
       while (!signal.aborted) {
-        if (this.#dirty.size > 0) await this.#writeReports();
+        if (this.#dirty.size > 0) await this.#writeReports(this.#dirty, true);
         if (this.#heartbeatDue) {
+          // The heartbeat's ring stands for all of these: the hub finds its counts changed, and reads them in one go.
+          if (this.#resendDue) {
+            this.#resendDue = false;
+            await this.#writeReports(new Set(this.#outcomes.bundles()), false);
+          }
           await this.#writeHeartbeat();
           onHeartbeat();
         }
@@ -67,8 +66,8 @@ export class Reporter {
   }
 
   resendAll(): void {
-    for (const bundle of this.#outcomes.bundles()) this.#dirty.add(bundle);
-    this.#wake?.();
+    this.#resendDue = true;
+    this.#requestHeartbeat();
   }
 
   refusedBundles(): string[] {
@@ -87,17 +86,34 @@ export class Reporter {
     this.#wake?.();
   }
 
-  async #writeReports(): Promise<void> {
+  /**
+   * The first heartbeat retires the last session's reports, so it waits for our own: a restart must not show as a dip.
+   * Repeating many waits a random time too, since after a loss of Redis the whole fleet does it. News goes out meanwhile.
+   */
+  async #awaitTurn(signal: AbortSignal): Promise<void> {
+    const { heartbeatMs } = this.#session;
+    const start = performance.now();
+    const repeats = this.#outcomes.complete ? this.#outcomes.bundles().length : 0;
+    const turn = Math.random() * Math.min(heartbeatMs * 1.5, repeats * SPREAD_MS_PER_REPORT);
+    const isTime = (waited: number) => waited >= turn && (this.#outcomes.complete || waited >= heartbeatMs);
+    while (!signal.aborted && !isTime(performance.now() - start)) {
+      if (this.#dirty.size > 0) await this.#writeReports(this.#dirty, true);
+      await sleep(TURN_POLL_MS, signal);
+    }
+  }
+
+  /** Empties the set. */
+  async #writeReports(bundles: Set<string>, ring: boolean): Promise<void> {
     const { channel, id: session } = this.#session;
     const sealed = new Map<string, Buffer>();
-    for (const bundle of this.#dirty) {
+    for (const bundle of bundles) {
       const finding = this.#outcomes.get(bundle);
       if (!finding) continue;
       this.#serials.set(bundle, ++this.#serial);
       sealed.set(bundle, channel.seal('report', bundle, { session, serial: this.#serial, ...finding }));
     }
-    this.#dirty.clear();
-    if (sealed.size > 0) await this.#store('report', sealed);
+    bundles.clear();
+    if (sealed.size > 0) await this.#store('report', sealed, ring);
   }
 
   async #writeHeartbeat(): Promise<void> {
@@ -117,7 +133,7 @@ export class Reporter {
       kubernetesVersion: this.#kubernetesVersion(),
       refused: [...this.#refusals].map(([bundle, refusal]) => ({ bundle: bundle.slice(0, 320), ...refusal })),
     });
-    await this.#store('heartbeat', new Map([[HEARTBEAT_FIELD, envelope]]));
+    await this.#store('heartbeat', new Map([[HEARTBEAT_FIELD, envelope]]), true);
     this.#lastHeartbeat = envelope;
   }
 
@@ -131,10 +147,10 @@ export class Reporter {
     if (forgotten.length > 0) await redis.hdel(keys.reports, ...forgotten);
   }
 
-  async #store(operation: string, sealed: Map<string, Buffer>): Promise<void> {
+  async #store(operation: string, sealed: Map<string, Buffer>, ring: boolean): Promise<void> {
     const { redis, keys, metrics } = this.#session;
     const batch = redis.pipeline().hset(keys.reports, sealed);
-    for (const [field, envelope] of sealed) batch.spublish(keys.ring, encodeRing(field, envelope));
+    for (const [field, envelope] of ring ? sealed : []) batch.spublish(keys.ring, encodeRing(field, envelope));
     const failed = (await metrics.timed(operation, batch.exec()))?.find(([error]) => error);
     if (failed) throw failed[0];
   }

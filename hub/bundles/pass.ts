@@ -65,10 +65,10 @@ export async function runPass(
     spec,
     target,
     clusters: targets.map((each) => {
-      const { name, resource } = each.link;
+      const { name, labels = {} } = each.cluster.metadata;
       return {
         name,
-        labels: resource.metadata.labels ?? {},
+        labels,
         wish: each.wish,
         observed: observe(key, each, before.members.get(name), ordersBefore, renderings.errorOf(target, name)),
         shapeAt: (revision) => renderings.find(revision, name)?.shape,

@@ -26,7 +26,7 @@ export class Renderings {
     const renderings = new Renderings();
     const revisions = new Map<string, Revision | UserError>(state.revisions);
     const pacer = new Pacer();
-    for (const { link, wish } of targets) {
+    for (const { link, cluster, wish } of targets) {
       if (wish !== 'hold' || !link.channel) continue;
       const member = ledger.members.get(link.name);
       // The last good revision matters to newcomers and to a rollout, and otherwise need not be loaded.
@@ -40,7 +40,7 @@ export class Renderings {
           result = revision;
         } else {
           state.revisions.set(id, revision);
-          result = revision.peek(link.resource) ?? (await revision.render(link.resource).catch(asResult));
+          result = revision.peek(cluster) ?? (await revision.render(cluster).catch(asResult));
         }
         const byCluster = renderings.#byRevision.get(id) ?? new Map();
         renderings.#byRevision.set(id, byCluster.set(link.name, result));

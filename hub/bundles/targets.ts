@@ -1,5 +1,6 @@
 import { ANNOTATIONS } from '../../shared/resources/names.ts';
 import type { SyncBundle } from '../../shared/resources/sync-bundle.ts';
+import type { TargetCluster } from '../../shared/resources/target-cluster.ts';
 import { listSome, plural } from '../../shared/text.ts';
 import type { ClusterLink } from '../clusters/link.ts';
 import type { Ledger } from '../ledger/ledger.ts';
@@ -12,6 +13,8 @@ export type Phase = 'active' | 'deleting' | 'handover';
 /** A cluster that the bundle is placed on, or has yet to leave. */
 export interface Target {
   link: ClusterLink;
+  /** The cluster as it was when it was selected. Rendering with later labels could send what neither version asks for. */
+  cluster: TargetCluster;
   wish: Wish;
   rights: Rights | undefined;
 }
@@ -37,9 +40,9 @@ export function targetsOf(
     const rights = rightsOn(resource, metadata.namespace);
     if (!selection) {
       const orphans = !rights || phase === 'handover' || spec.deletionPolicy === 'Orphan' || leave === 'orphan';
-      targets.push({ link, rights, wish: orphans ? 'orphan' : leave ? 'drain' : 'delete' });
+      targets.push({ link, cluster: resource, rights, wish: orphans ? 'orphan' : leave ? 'drain' : 'delete' });
     } else if (rights || member || selection === 'named') {
-      targets.push({ link, rights, wish: rights ? 'hold' : 'frozen' });
+      targets.push({ link, cluster: resource, rights, wish: rights ? 'hold' : 'frozen' });
     } else {
       refusing.push(name);
     }

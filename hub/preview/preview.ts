@@ -56,14 +56,14 @@ class Preview {
   }
 
   async #prepare(
-    { link, wish }: Target,
+    { link, cluster, wish }: Target,
     revision: Revision,
     namespace: string,
   ): Promise<Answer | { content: PackedContent | undefined }> {
     if (wish === 'frozen') return { changes: [], error: notAdmitted(namespace) };
     if (!link.connected) return { reason: silenceOf(link) };
     try {
-      return { content: wish === 'hold' ? (await revision.render(link.resource)).content : undefined };
+      return { content: wish === 'hold' ? (await revision.render(cluster)).content : undefined };
     } catch (error) {
       if (error instanceof UserError) return { changes: [], error: error.message };
       throw error;

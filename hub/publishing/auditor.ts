@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { WorkQueue } from '../../shared/runtime/work-queue.ts';
+import type { Job } from '../../shared/wire/messages.ts';
 import { compareSequences } from '../../shared/wire/sequence.ts';
 import type { ClusterLink } from '../clusters/link.ts';
 import type { ClusterRegistry } from '../clusters/registry.ts';
@@ -24,7 +25,7 @@ export class Auditor {
   readonly #jobs: Jobs;
   readonly #queue: WorkQueue;
   /** Clusters whose agents are to look at everything, whether or not Redis needs mending. */
-  readonly #nudge = new Set<string>();
+  readonly #nudges = new Map<string, Job>();
   /** A sum over the sequences that each agent had answered at its last heartbeat. */
   readonly #answered = new WeakMap<ClusterLink, number>();
   #witness: string | undefined;
@@ -47,10 +48,10 @@ export class Auditor {
       if (clusters.get(name)?.loaded === false) this.request(name);
     });
     hub.redis.on('ready', () => this.requestAll());
-    reports.on('incomplete', (link) => this.#requestNudge(link));
+    reports.on('incomplete', (link) => this.#requestNudge(link, { resend: true }));
     reports.on('heartbeat', (link) => {
       this.#retireRemovals(link);
-      if (hub.role.leading && this.#lags(link)) this.#requestNudge(link);
+      if (hub.role.leading && this.#lags(link)) this.#requestNudge(link, {});
     });
   }
 
@@ -82,8 +83,8 @@ export class Auditor {
     for (const content of new Set(orders.map(({ content }) => content))) if (content) await this.#blobs.store(content);
   }
 
-  #requestNudge({ name }: ClusterLink): void {
-    this.#nudge.add(name);
+  #requestNudge({ name }: ClusterLink, job: Job): void {
+    this.#nudges.set(name, { ...this.#nudges.get(name), ...job });
     this.request(name);
   }
 
@@ -132,7 +133,9 @@ export class Auditor {
       this.#clusters.emit('cluster', name);
     }
     const mended = role.leading && (await this.#mend(link, lacking));
-    if ((this.#nudge.delete(name) || mended) && !options.dryRun) await this.#jobs.add(link, {});
+    const job = this.#nudges.get(name) ?? (mended ? {} : undefined);
+    this.#nudges.delete(name);
+    if (job && !options.dryRun) await this.#jobs.add(link, job);
   }
 
   /** Takes on the records that are newer in Redis than here, and returns the bundles for which Redis is behind. */

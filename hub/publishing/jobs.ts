@@ -20,7 +20,7 @@ export class Jobs {
    * of the id, so a job that a killed agent left active holds nothing up.
    */
   async add(link: ClusterLink, job: Job): Promise<void> {
-    const id = `${link.session}.${job.bundle ?? job.preview ?? 'all'}`;
+    const id = `${link.session}.${job.bundle ?? job.preview ?? (job.resend ? 'resend' : 'all')}`;
     await this.#queueOf(link).add('look', job, { deduplication: { id, keepLastIfActive: true } });
   }
 

@@ -65,6 +65,6 @@ export type BundleRecord = Message<'record'>;
 export type Report = Message<'report'>;
 export type Heartbeat = Message<'heartbeat'>;
 
-/** A job only says where to look. With neither field: at every record, and send every report again. */
-export const job = z.object({ bundle: short.optional(), preview: short.optional() });
+/** A job only says where to look: without a bundle or a preview, at every record. `resend` asks for every report too. */
+export const job = z.object({ bundle: short.optional(), preview: short.optional(), resend: z.boolean().optional() });
 export type Job = z.infer<typeof job>;
