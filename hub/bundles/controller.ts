@@ -20,6 +20,11 @@ import { isTearingDown } from './teardown.ts';
 
 const SOON_MS = 500;
 const MAX_GATHER_MS = 2000;
+const BURST_GAP_MS = 200;
+
+function asDeleted(bundle: SyncBundle): SyncBundle {
+  return { ...bundle, metadata: { ...bundle.metadata, deletionTimestamp: new Date().toISOString() } };
+}
 
 /** Decides when each bundle gets a pass and of what kind, and shows the result. It runs on every replica. */
 export class BundleController {
@@ -33,6 +38,7 @@ export class BundleController {
   /** Bundles with news from clusters that no pass has seen yet. */
   readonly #gathering = new Set<string>();
   #sweep: NodeJS.Timeout | undefined;
+  #lastNewAt = -Infinity;
 
   constructor(services: BundleServices, view: FleetView) {
     this.#services = services;
@@ -45,7 +51,10 @@ export class BundleController {
       return this.#reconcile(key);
     };
     this.#queue = new WorkQueue({ name: 'bundles', workers: options.maxConcurrentWorkers, log, registry, reconcile });
-    bundles.onChange((key, after, before) => {
+    bundles.onChange((key, after, before, final) => {
+      const state = this.states.get(key);
+      // Only a deletion that the watch itself saw counts: a bundle that is merely missing from a list deletes nothing.
+      if (state) state.deleted = final && state.finalizerOwed ? asDeleted(final) : undefined;
       if (differsBeyondStatus(before, after)) this.add(key);
     });
     bundles.onHealth(() => this.addAll());
@@ -118,7 +127,9 @@ export class BundleController {
     }
     if (!bundles.isSynced(namespace)) return this.#showUnknown(key, `namespace ${namespace}`);
     const fresh = this.readsFresh;
-    const bundle = fresh ? await hub.client.find<SyncBundle>(KINDS.syncBundle, splitKey(key)) : bundles.get(key);
+    const bundle = fresh
+      ? await hub.client.find<SyncBundle>(KINDS.syncBundle, splitKey(key))
+      : (bundles.get(key) ?? this.states.get(key)?.deleted);
     if (!bundle) {
       if (acting) await this.#dropSpentLedger(key);
       return this.#forget(key, acting);
@@ -146,6 +157,10 @@ export class BundleController {
     const { hub, ledgers, writer, finalizer } = this.#services;
     const state = this.#stateOf(key);
     const members = ledgers.get(key)?.members.size ?? 0;
+    if (acting && phase === 'active' && !state.result && !bundle.metadata.finalizers?.includes(finalizer)) {
+      state.finalizerOwed = performance.now() - this.#lastNewAt < BURST_GAP_MS;
+      this.#lastNewAt = performance.now();
+    }
     if (acting && phase === 'deleting' && members > 0 && (await isTearingDown(hub.client, hub.namespace))) {
       await abandon(this.#services, key);
     }
@@ -155,6 +170,8 @@ export class BundleController {
     });
     this.#show(state, bundle, result, acting);
     if (result.error && acting) throw result.error;
+    // Nobody can approve the deletion of what is gone. Its clusters then list it as a bundle that the hub does not know.
+    if (state.deleted && result.summary.pendingApproval) return this.#forget(key, acting);
     if (result.again || result.error) this.#queue.addAfter(key, result.again === 'now' ? 0 : SOON_MS);
     if (!acting || phase === 'active' || result.ledger.members.size > 0) return;
 

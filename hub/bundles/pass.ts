@@ -200,7 +200,10 @@ async function store(
   };
   const served = bundle.spec.className === hub.options.resourceClass;
   if (urgency === 'later') ledgers.set(state.key, before, draft);
-  await Promise.all([served && writer.setFinalizer(bundle, finalizer, true), urgency === 'first' && commit()]);
+  await Promise.all([
+    served && !state.finalizerOwed && writer.setFinalizer(bundle, finalizer, true),
+    urgency === 'first' && commit(),
+  ]);
 }
 
 async function publish(

@@ -14,6 +14,10 @@ export interface BundleState {
   readonly revisions: Map<string, Revision>;
   /** The clusters that the last pass showed. */
   placed: Set<string>;
+  /** It was published in a burst, and its finalizer is left to the recorder, which sets it before any status. */
+  finalizerOwed?: boolean;
+  /** The bundle as it was when the watch saw it deleted with its finalizer still owed. Its deletion goes on from this. */
+  deleted?: SyncBundle;
   /** The connected clusters that have yet to answer their record. */
   awaited: Set<string>;
   /** The last pass's result, with the resource and the sources' revision that it was for. */

@@ -36,7 +36,9 @@ export class Recorder {
   /** At a stop, what is owed to the ledgers is written before the Lease goes. */
   async run(signal: AbortSignal): Promise<void> {
     await this.#queue.run(signal);
-    await Promise.allSettled([...this.#states.keys()].map((key) => this.#archive(key)));
+    await Promise.allSettled(
+      this.#states.values().flatMap((state) => [this.#settleFinalizer(state), this.#archive(state.key)]),
+    );
   }
 
   schedule(key: string): void {
@@ -79,6 +81,7 @@ export class Recorder {
     if (unchanged && (uninformed || (summary.clusters.unknown > 0 && !clusters.warm)))
       return this.#queue.addAfter(key, 1000);
 
+    await this.#settleFinalizer(state);
     let writes = 0;
     try {
       // First, so that a revision that status names can be rolled back to, and outlives this replica.
@@ -88,6 +91,14 @@ export class Recorder {
       if (writes > 0)
         this.#last.set(state, { about, nextAt: Date.now() + MIN_GAP_MS * (last?.about === about ? writes : 1) });
     }
+  }
+
+  async #settleFinalizer(state: BundleState): Promise<void> {
+    const { bundles, writer, finalizer } = this.#services;
+    const bundle = bundles.get(state.key);
+    if (!state.finalizerOwed || !bundle) return;
+    await writer.setFinalizer(bundle, finalizer, true);
+    state.finalizerOwed = !bundles.get(state.key)?.metadata.finalizers?.includes(finalizer);
   }
 
   async #archive(key: string): Promise<void> {

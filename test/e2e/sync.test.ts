@@ -124,6 +124,26 @@ describe.concurrent('a bundle', () => {
   });
 });
 
+test('bundles that are made in a burst and deleted at once leave nothing behind; the rest get their finalizer', async () => {
+  const label = unique('burst');
+  const names = Array.from({ length: 12 }, (_, index) => `${label}-${index}`);
+  const [doomed, staying] = [names.slice(2), names.slice(0, 2)];
+  const live = async () =>
+    (await two.client.list(KINDS.configMap, { namespace: fleet.namespace, labelSelector: label })).map(
+      ({ metadata }) => metadata.name,
+    );
+  await Promise.all(
+    names.map(async (name) => {
+      await fleet.putBundle(name, { sources: [{ manifests: [configMap(name, {}, { labels: { [label]: 'yes' } })] }] });
+      await eventually(() => two.client.get(KINDS.configMap, { namespace: fleet.namespace, name }));
+      if (doomed.includes(name)) await fleet.deleteBundle(name);
+    }),
+  );
+  await eventually(async () => expect(await live()).toEqual(staying));
+  for (const name of staying)
+    expect((await fleet.ready(name)).metadata.finalizers).toEqual(['spokesync.dev/class-default']);
+});
+
 test('one edit among 200 objects costs one apply per cluster, and rest costs no writes', async () => {
   const name = unique('many');
   const objects = (edited) =>
