@@ -1,3 +1,5 @@
+import { keepHeapSmall } from '../../shared/runtime/heap.ts';
+
 /** Assignments that come closer together than this are one burst. */
 const GAP_MS = 100;
 const MAX_HOLD_MS = 3000;
@@ -33,6 +35,7 @@ export class Burst {
     if (this.#released.delete(bundle) || !this.#isBusy()) return false;
     if (this.#held.size === 0) {
       this.#heldSince = performance.now();
+      keepHeapSmall(false);
       this.#releaseAtLull();
     }
     this.#held.add(bundle);
@@ -51,6 +54,7 @@ export class Burst {
         this.#resume(bundle);
       }
       this.#held.clear();
+      keepHeapSmall(true);
     };
     setTimeout(check, GAP_MS / 2).unref();
   }

@@ -1,5 +1,4 @@
 import { EventEmitter } from 'node:events';
-import { setFlagsFromString } from 'node:v8';
 import type { Registry } from 'prom-client';
 import { UserError } from '../errors.ts';
 import { KubeClient } from '../kube/client.ts';
@@ -9,6 +8,7 @@ import { createLogger, type Logger } from '../telemetry/logger.ts';
 import { createRegistry } from '../telemetry/metrics.ts';
 import { VERSION } from '../version.ts';
 import { aborted } from './backoff.ts';
+import { keepHeapSmall, leaveWebAssemblyUnoptimised } from './heap.ts';
 import { type CommonOptions, checkLeaseTimings } from './options.ts';
 import { type Part, PartGroup } from './parts.ts';
 import { serveProbes } from './probes.ts';
@@ -47,7 +47,9 @@ export function ownNamespace(setting: string | undefined, connection: Connection
  */
 export async function runService({ component, options, build }: Service): Promise<void> {
   checkLeaseTimings(options);
-  saveMemory(component);
+  leaveWebAssemblyUnoptimised();
+  // An agent is a guest in every cluster, and mostly waits.
+  if (component === 'agent') keepHeapSmall(true);
   const connection = await connectionFor(options);
   const namespace = ownNamespace(options.namespace, connection);
   const log = createLogger(options.logLevel, component);
@@ -86,15 +88,6 @@ export async function runService({ component, options, build }: Service): Promis
 async function connectionFor(options: CommonOptions): Promise<Connection> {
   if (kubeconfigPaths(options.kubeconfig, process.env).length === 0) return podConnection(options, process.env);
   return (await import('../kube/credentials.ts')).loadConnection(options);
-}
-
-/** Set here, before the first request, because a program cannot choose the command line that Node is started with. */
-function saveMemory(component: Service['component']): void {
-  // Optimising undici's WebAssembly parser takes 10 MiB that are never given back, and makes requests no cheaper.
-  setFlagsFromString('--no-wasm-dynamic-tiering');
-  setFlagsFromString('--no-wasm-tier-up');
-  // An agent is a guest in every cluster, and mostly waits. A heap that is kept small saves another 10 MiB.
-  if (component === 'agent') setFlagsFromString('--optimize-for-size');
 }
 
 async function runParts(group: PartGroup, stopping: AbortSignal, log: Logger): Promise<void> {
