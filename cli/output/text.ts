@@ -25,10 +25,6 @@ export const STATE_STYLES: Record<State, Style> = {
   Unknown: 'yellow',
 };
 
-export function paintState(state: State): string {
-  return paint(STATE_STYLES[state] ?? 'bold', state);
-}
-
 export function print(...lines: string[]): void {
   process.stdout.write(`${lines.join('\n')}\n`);
 }

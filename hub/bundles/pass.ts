@@ -14,7 +14,7 @@ import { Orders } from './orders.ts';
 import { Renderings } from './renderings.ts';
 import type { BundleServices } from './services.ts';
 import type { BundleState } from './state.ts';
-import { type Phase, type Target, targetsOf } from './targets.ts';
+import { isSelected, type Phase, type Target, targetsOf } from './targets.ts';
 
 export interface PassOptions {
   phase: Phase;
@@ -168,7 +168,7 @@ function factsOf(
   return targets.flatMap((target): PlacementFacts[] => {
     const { name } = target.link;
     const member = ledger.members.get(name);
-    if (!member && target.wish !== 'hold' && target.wish !== 'frozen') return [];
+    if (!member && !isSelected(target)) return [];
     const renderError = renderings.errorOf(member?.revision ?? ledger.current, name);
     const facts = { target, member, renderError, order: undefined, withheld: false };
     if (!member) return [facts];

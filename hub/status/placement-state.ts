@@ -1,6 +1,6 @@
 import type { PlacementView } from '../../shared/api/views.ts';
 import type { State } from '../../shared/resources/names.ts';
-import type { Target } from '../bundles/targets.ts';
+import { isSelected, type Target } from '../bundles/targets.ts';
 import type { ClusterLink } from '../clusters/link.ts';
 import type { Member } from '../ledger/ledger.ts';
 import { notAdmitted } from '../placement/place.ts';
@@ -45,7 +45,7 @@ export function placementOf(
   { target, member, order, renderError, withheld }: PlacementFacts,
 ): Placement {
   const { link, wish } = target;
-  const selected = wish === 'hold' || wish === 'frozen';
+  const selected = isSelected(target);
   const found = link.answerTo(bundle.key);
   const answer = link.connected && found?.digest === order?.digest ? found : undefined;
   const atCurrent = answer?.revision === bundle.current && !withheld && !renderError && wish === 'hold';
