@@ -5,8 +5,11 @@ const TERM = /(\d+(?:\.\d*)?|\.\d+)(ns|us|\u00b5s|\u03bcs|ms|s|m|h)/gy;
 /** Go's own limit, 2^63 ns. */
 const LONGEST_MS = 9_223_372_036_854;
 
-/** Milliseconds of a duration in Go's syntax, such as `30s` or `1h30m`. Negative durations are refused. */
-export function parseDuration(text: string): number {
+function notADuration(text: string): UserError {
+  return new UserError(`${JSON.stringify(text)} is not a duration such as 500ms, 30s or 1h30m`);
+}
+
+function sumOfTerms(text: string): number {
   if (text === '0') return 0;
   let total = 0;
   let consumed = 0;
@@ -14,11 +17,21 @@ export function parseDuration(text: string): number {
     total += Number(amount) * (UNIT_MS[unit] ?? 0);
     consumed += term.length;
   }
-  if (consumed === 0 || consumed < text.length || total > LONGEST_MS) {
-    throw new UserError(`${JSON.stringify(text)} is not a duration such as 500ms, 30s or 1h30m`);
-  }
+  if (consumed === 0 || consumed < text.length) throw notADuration(text);
   // Removes binary noise: 1.1s is 1100, not 1100.0000000000002.
   return Number(total.toPrecision(15));
+}
+
+/** Milliseconds of a duration in Go's syntax, such as `30s` or `1h30m`. Negative durations are refused. */
+export function parseDuration(text: string): number {
+  const ms = sumOfTerms(text);
+  if (ms > LONGEST_MS) throw notADuration(text);
+  return ms;
+}
+
+/** For text that the `duration` schema has accepted. A pattern cannot bound the value, so more counts as the limit. */
+export function parseCappedDuration(text: string): number {
+  return Math.min(sumOfTerms(text), LONGEST_MS);
 }
 
 /** The shortest spelling that `parseDuration` reads back, to the millisecond. */

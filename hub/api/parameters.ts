@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { MAX_PAGE_SIZE } from '../../shared/api/paths.ts';
 import { state } from '../../shared/api/views.ts';
-import { parseDuration } from '../../shared/duration.ts';
+import { parseCappedDuration, parseDuration } from '../../shared/duration.ts';
 import { dnsLabel, duration, objectName } from '../../shared/resources/fields.ts';
 
 const TOKEN_PREFIX = 'after:';
@@ -35,7 +35,7 @@ export const waitQuery = z
     wait: state.optional().describe('Holds the answer until the latest generation is in this state.'),
     timeout: z
       .string()
-      .refine((text) => duration.safeParse(text).success && parseDuration(text) <= parseDuration(MAX_WAIT), {
+      .refine((text) => duration.safeParse(text).success && parseCappedDuration(text) <= parseDuration(MAX_WAIT), {
         error: `must be a duration such as 60s, and at most ${MAX_WAIT}`,
       })
       .optional()

@@ -1,4 +1,4 @@
-import { parseDuration } from '../../shared/duration.ts';
+import { parseCappedDuration } from '../../shared/duration.ts';
 import { resolveLimit } from '../../shared/resources/fields.ts';
 import type { PendingApproval, RolloutProgress, RolloutSpec } from '../../shared/resources/sync-bundle.ts';
 import { clip } from '../../shared/text.ts';
@@ -111,7 +111,7 @@ function judge(ledger: Ledger, cluster: PlanCluster, deadline: string, now: numb
   const failedSince = answered && observed.health === 'failed' ? (member.failedSince ?? now) : undefined;
   setTimers(ledger, name, unreadySince, failedSince);
   if (failedSince !== undefined && heardAt >= failedSince + FAILURE_GRACE_MS) return judged('failed');
-  if (heardAt >= unreadySince + parseDuration(deadline))
+  if (heardAt >= unreadySince + parseCappedDuration(deadline))
     return judged('failed', `not healthy within ${deadline}: ${cause}`);
   return judged('progressing');
 }

@@ -1,5 +1,5 @@
 import { shortDigest } from '../../shared/digest.ts';
-import { parseDuration } from '../../shared/duration.ts';
+import { parseCappedDuration } from '../../shared/duration.ts';
 import { type CountOrPercentage, resolveLimit } from '../../shared/resources/fields.ts';
 import { matchesSelector } from '../../shared/resources/selectors.ts';
 import type { PendingApproval, RolloutProgress, RolloutSpec, Stage } from '../../shared/resources/sync-bundle.ts';
@@ -163,7 +163,7 @@ function passStage(
   const ready = clusters.filter(isReady);
   if (ready.length === 0) return unhealthy('Blocked', 'has no healthy cluster');
 
-  const soak = skipGates || !stage.soak ? 0 : parseDuration(stage.soak);
+  const soak = skipGates || !stage.soak ? 0 : parseCappedDuration(stage.soak);
   if (soak === 0) return undefined;
   const healthySince = step.state.healthySince ?? now;
   if (step.state.healthySince === undefined) step.state = { ...step.state, healthySince };

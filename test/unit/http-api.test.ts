@@ -101,6 +101,7 @@ describe('reading', () => {
       [`/bundles/${KEY}?wait=Soon`]: 'wait',
       [`/bundles/${KEY}?wait=Ready&timeout=soon`]: 'timeout',
       [`/bundles/${KEY}?wait=Ready&timeout=2h`]: 'timeout',
+      [`/bundles/${KEY}?wait=Ready&timeout=9999999h`]: 'timeout',
       [`/bundles/${KEY}?timeout=1s`]: 'timeout',
     };
     for (const [path, parameter] of Object.entries(cases)) {

@@ -30,6 +30,14 @@ describe('stages', () => {
     expect(fleet.revisions()).toEqual(['a:2', 'a:1', 'a:1']);
   });
 
+  test('a soak or a deadline of more than 292 years, which the CRD accepts, just never ends', () => {
+    const soaking = twoStages({ stages: [{ ...ring('0'), soak: '9999999h' }, ring('1')] });
+    expect(soaking.last.progress?.stages[0]?.state).toBe('Soaking');
+    const patient = twoStages({ progressDeadline: '9999999h' }).push('a:2');
+    patient.clusters[0]!.health = 'progressing';
+    expect(patient.run().last.progress?.phase).toBe('Running');
+  });
+
   test('a soak ends only when the canary has been heard after its end', () => {
     const fleet = twoStages({ stages: [{ ...ring('0'), soak: '10s' }, ring('1')] })
       .push('a:2')
