@@ -3,6 +3,7 @@ import type { Kind } from '../../shared/kube/kinds.ts';
 import type { KubeObject, ManagedFieldsEntry } from '../../shared/kube/objects.ts';
 import type { LabelSelector } from '../../shared/resources/fields.ts';
 import { ANNOTATIONS, FIELD_MANAGER, LABELS } from '../../shared/resources/names.ts';
+import { formatTime } from '../../shared/time.ts';
 import type { Sequence } from '../../shared/wire/sequence.ts';
 import { isHandEdit, isSharer, lastWriter, ownsAnything, wroteAnnotation } from '../apply/managed-fields.ts';
 import { field } from '../health/fields.ts';
@@ -107,7 +108,7 @@ export function isHeld(live: Live, now: number): boolean {
 }
 
 export function describeHold({ holdUntil = 0 }: Live): string {
-  return `left alone until ${new Date(holdUntil).toISOString().replace('.000', '')}, as its ${ANNOTATIONS.holdUntil} asks`;
+  return `left alone until ${formatTime(holdUntil)}, as its ${ANNOTATIONS.holdUntil} asks`;
 }
 
 /** The parts of an object that decisions rest on, apart from its health. */

@@ -1,5 +1,6 @@
 import { shortDigest } from '../../shared/digest.ts';
 import type { PendingApproval } from '../../shared/resources/sync-bundle.ts';
+import { formatTime } from '../../shared/time.ts';
 import { type Ledger, type Member, type Shape, setOutcome } from '../ledger/ledger.ts';
 import { prunedBetween, sizeOf } from '../placement/shapes.ts';
 import { charge, type Deletion, describeDeletions, forgetCharges, overBudget } from './budget.ts';
@@ -129,7 +130,7 @@ function clear(ledger: Ledger, cluster: string, member: Member, present?: Shape,
 
 function beginRevision(ledger: Ledger, revision: string, now: number): void {
   if (ledger.rollout && !ledger.rollout.failure) setOutcome(ledger, ledger.pin ? 'RolledBack' : 'Superseded');
-  const entry = { revision, time: new Date(now).toISOString().replace(/\.\d+/, ''), outcome: 'InProgress' as const };
+  const entry = { revision, time: formatTime(now), outcome: 'InProgress' as const };
   ledger.history = [entry, ...ledger.history.filter((each) => each.revision !== revision)];
   ledger.current = revision;
   ledger.rollout = { startedAt: now, done: [], approved: [] };

@@ -4,6 +4,7 @@ import { type CountOrPercentage, resolveLimit } from '../../shared/resources/fie
 import { matchesSelector } from '../../shared/resources/selectors.ts';
 import type { PendingApproval, RolloutProgress, RolloutSpec, Stage } from '../../shared/resources/sync-bundle.ts';
 import { listSome, plural } from '../../shared/text.ts';
+import { formatTime } from '../../shared/time.ts';
 import type { RolloutState } from '../ledger/ledger.ts';
 
 export interface StageCluster {
@@ -171,6 +172,6 @@ function passStage(
   if (ready.every(({ heardAt }) => heardAt >= healthySince + soak)) return undefined;
   return {
     state: 'Soaking',
-    message: `soaks until ${new Date(healthySince + soak).toISOString().replace(/\.\d+/, '')}`,
+    message: `soaks until ${formatTime(healthySince + soak)}`,
   };
 }

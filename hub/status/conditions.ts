@@ -6,6 +6,7 @@ import {
   type SyncBundleStatus,
 } from '../../shared/resources/sync-bundle.ts';
 import { clip } from '../../shared/text.ts';
+import { formatTime } from '../../shared/time.ts';
 import type { BundleSummary } from './bundle-summary.ts';
 
 export type Finding = [type: string, holds: boolean | undefined, reason: string, message: string];
@@ -16,7 +17,7 @@ export function conditionsOf(
   before: readonly Condition[] = [],
   generation = 0,
 ): Condition[] {
-  const now = new Date().toISOString().replace(/\.\d+/, '');
+  const now = formatTime(Date.now());
   return findings.map(([type, holds, reason, message]) => {
     const status = holds === undefined ? 'Unknown' : holds ? 'True' : 'False';
     const kept = before.find((each) => each.type === type && each.status === status);

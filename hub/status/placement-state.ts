@@ -1,5 +1,6 @@
 import type { PlacementView } from '../../shared/api/views.ts';
 import type { State } from '../../shared/resources/names.ts';
+import { formatTime } from '../../shared/time.ts';
 import { isSelected, type Target } from '../bundles/targets.ts';
 import type { ClusterLink } from '../clusters/link.ts';
 import type { Member } from '../ledger/ledger.ts';
@@ -34,8 +35,7 @@ export interface BundleFacts {
 }
 
 export function silenceOf({ lastSeen, channel }: ClusterLink): string {
-  if (lastSeen !== undefined)
-    return `its agent was last seen at ${new Date(lastSeen).toISOString().replace(/\.\d+/, '')}`;
+  if (lastSeen !== undefined) return `its agent was last seen at ${formatTime(lastSeen)}`;
   return channel ? 'its agent has not been heard' : 'its agent has not made contact yet';
 }
 
