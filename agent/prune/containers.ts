@@ -1,3 +1,4 @@
+import { holdsOtherObjects } from '../../shared/deletion-rules.ts';
 import { groupOf } from '../../shared/kube/objects.ts';
 import { CRD, groupKindOf, NAMESPACE } from '../reconcile/order.ts';
 import type { Pass } from '../reconcile/pass.ts';
@@ -13,13 +14,9 @@ export interface Occupant {
   entry: Entry;
 }
 
-export function isContainer(entry: Entry): boolean {
-  return [NAMESPACE, CRD].includes(groupKindOf(entry));
-}
-
 /** The objects of all bundles that would go with the container. For a CRD, `definedKind` is the kind that it serves. */
 export function occupantsOf(pass: Pass, container: Entry, definedKind: string | undefined): Occupant[] {
-  if (!isContainer(container)) return [];
+  if (!holdsOtherObjects(container)) return [];
   const group = container.name.slice(container.name.indexOf('.') + 1);
   const isInside =
     groupKindOf(container) === NAMESPACE

@@ -1,20 +1,22 @@
+import { isCollectableKind, isKeptByDefault } from '../../shared/deletion-rules.ts';
 import type { ObjectRef } from '../../shared/kube/objects.ts';
 import { ANNOTATIONS } from '../../shared/resources/names.ts';
 import type { Directive } from '../../shared/wire/bundle.ts';
 import { compareSequences, remembers } from '../../shared/wire/sequence.ts';
 import { sharerManager } from '../apply/managed-fields.ts';
 import { isHeld, type Live } from '../drift/live.ts';
-import { CRD, groupKindOf, NAMESPACE } from '../reconcile/order.ts';
 import type { Entry } from '../state/inventory.ts';
-
-/** Deleting one of these destroys data, or other objects. */
-const KEPT_BY_DEFAULT = new Set([NAMESPACE, CRD, '/PersistentVolumeClaim', '/PersistentVolume']);
 
 /** A "true" on either the manifest or the live object wins. */
 export function reasonToKeep(ref: ObjectRef, ...settings: (boolean | undefined)[]): string | undefined {
   if (settings.includes(true)) return `it is annotated ${ANNOTATIONS.keep}: "true"`;
-  if (settings.includes(false) || !KEPT_BY_DEFAULT.has(groupKindOf(ref))) return undefined;
+  if (settings.includes(false) || !isKeptByDefault(ref)) return undefined;
   return `a ${ref.kind} is kept unless it is annotated ${ANNOTATIONS.keep}: "false"`;
+}
+
+/** It is pruned only once no workload refers to it. */
+export function isCollectable(entry: Entry): boolean {
+  return entry.rules?.garbageCollectable === true && isCollectableKind(entry);
 }
 
 /** A copy that someone made of our object has its annotations, but neither its uid nor our apply. */

@@ -1,3 +1,4 @@
+import { holdsOtherObjects } from '../../shared/deletion-rules.ts';
 import { keyOf } from '../../shared/kube/objects.ts';
 import type { Sequence } from '../../shared/wire/sequence.ts';
 import { basisOf, type Live, project } from '../drift/live.ts';
@@ -10,12 +11,11 @@ import type { Pass } from '../reconcile/pass.ts';
 import { isDropped, type Plan } from '../reconcile/plan.ts';
 import type { Entry } from '../state/inventory.ts';
 import { deleteClaims } from './claims.ts';
-import { isContainer } from './containers.ts';
-import { decidePrune, isWait, type PruneStep } from './decide.ts';
+import { decidePrune, isCollectable, isWait, type PruneStep } from './decide.ts';
 import { fateOf } from './fate.ts';
 import { References } from './references.ts';
 import { release } from './release.ts';
-import { isCollectable, remove, whileReferenced } from './remove.ts';
+import { remove, whileReferenced } from './remove.ts';
 import { awaitOccupant, type DroppedObject, type Pruning, wait } from './waiting.ts';
 
 // The functions here give no verdict for an object that is done with, and may leave the inventory.
@@ -35,7 +35,7 @@ async function waitByWatch(pruning: Pruning, dropped: DroppedObject, watched: Li
     await assertReadable(pass, dropped, watched);
     return wait(pruning, step, dropped, watched);
   }
-  if (step !== 'remove' || !(isCollectable(dropped.ref) || isContainer(dropped.ref))) return undefined;
+  if (step !== 'remove' || !(isCollectable(dropped.ref) || holdsOtherObjects(dropped.ref))) return undefined;
   const fate = await fateOf(pass, dropped, watched, pass.bundle.memos.get(dropped.id)?.definedKind);
   if (fate.action === 'wait') return awaitOccupant(pass, dropped.ref, fate.occupant);
   return fate.action === 'delete' ? whileReferenced(pruning, dropped) : undefined;

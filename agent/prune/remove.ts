@@ -1,22 +1,19 @@
+import { holdsOtherObjects } from '../../shared/deletion-rules.ts';
 import type { KubeObject } from '../../shared/kube/objects.ts';
 import { type Live, project } from '../drift/live.ts';
 import { text } from '../health/fields.ts';
 import { Outdated } from '../reconcile/failures.ts';
 import type { Verdict } from '../reconcile/outcome.ts';
 import type { Pass } from '../reconcile/pass.ts';
-import type { Entry } from '../state/inventory.ts';
 import { isClaimed } from './claimants.ts';
 import { deleteClaims, findClaims, takesClaimsAlong } from './claims.ts';
-import { isContainer, shelter } from './containers.ts';
+import { shelter } from './containers.ts';
+import { isCollectable } from './decide.ts';
 import { fateOf } from './fate.ts';
 import { release, withdraw } from './release.ts';
 import { awaitOccupant, type DroppedObject, type Pruning, staysWhile, wait } from './waiting.ts';
 
 const MAX_STAYED = 200;
-
-export function isCollectable({ rules, apiVersion, kind }: Entry): boolean {
-  return rules?.garbageCollectable === true && apiVersion === 'v1' && (kind === 'ConfigMap' || kind === 'Secret');
-}
 
 /** The verdict on a garbage-collectable object that must stay for now. */
 export async function whileReferenced(pruning: Pruning, { id, ref }: DroppedObject): Promise<Verdict | undefined> {
@@ -71,7 +68,7 @@ export async function remove(
   const { ref: entry, kind } = dropped;
   const live = project(object, kind);
   const definedKind = text(object, 'spec', 'names', 'kind');
-  if (isContainer(entry)) pass.bundle.memo(dropped.id).definedKind = definedKind;
+  if (holdsOtherObjects(entry)) pass.bundle.memo(dropped.id).definedKind = definedKind;
   const fate = await fateOf(pass, dropped, live, definedKind);
   if (fate.action === 'wait') return awaitOccupant(pass, entry, fate.occupant);
   if ('reason' in fate) {

@@ -1,3 +1,4 @@
+import { isCollectableKind, isKeptByDefault } from '../../shared/deletion-rules.ts';
 import { shortDigest } from '../../shared/digest.ts';
 import { isBuiltInClusterScoped } from '../../shared/kube/kinds.ts';
 import { describeObject, groupOf, identityOf, type KubeObject } from '../../shared/kube/objects.ts';
@@ -5,13 +6,6 @@ import type { Manifest } from '../../shared/manifests/manifest.ts';
 import { ANNOTATIONS, GROUP } from '../../shared/resources/names.ts';
 import type { ApplyPolicy } from '../../shared/wire/bundle.ts';
 import type { Shape } from '../ledger/ledger.ts';
-
-const KEPT_BY_DEFAULT = new Set([
-  '/Namespace',
-  '/PersistentVolume',
-  '/PersistentVolumeClaim',
-  'apiextensions.k8s.io/CustomResourceDefinition',
-]);
 
 const prunability = new WeakMap<Manifest, boolean>();
 
@@ -22,10 +16,9 @@ function countsAsDeletion(manifest: Manifest): boolean {
     : {};
   const mode = marks?.[ANNOTATIONS.mode];
   if (mode === 'release' || mode === 'observe') return false;
-  const collectable = manifest.apiVersion === 'v1' && (manifest.kind === 'ConfigMap' || manifest.kind === 'Secret');
-  if (collectable && marks?.[ANNOTATIONS.garbageCollectable] === 'true') return false;
+  if (isCollectableKind(manifest) && marks?.[ANNOTATIONS.garbageCollectable] === 'true') return false;
   const keep = marks?.[ANNOTATIONS.keep];
-  return keep ? keep === 'false' : !KEPT_BY_DEFAULT.has(`${groupOf(manifest.apiVersion)}/${manifest.kind}`);
+  return keep ? keep === 'false' : !isKeptByDefault(manifest);
 }
 
 /** The hub cannot know the scope of a custom kind. Taking it as namespaced can only count a deletion too many. */

@@ -36,9 +36,16 @@ export function groupOf(apiVersion: string): string {
   return slash < 0 ? '' : apiVersion.slice(0, slash);
 }
 
+export type KindRef = Pick<ObjectRef, 'apiVersion' | 'kind'>;
+
+/** `apps/Deployment`, or `/Secret` in the core group. */
+export function groupKindOf(ref: KindRef): string {
+  return `${groupOf(ref.apiVersion)}/${ref.kind}`;
+}
+
 /** What makes two objects the same one. The version is left out: it is only a view. */
 export function identityOf(ref: ObjectRef): string {
-  return `${groupOf(ref.apiVersion)}/${ref.kind}/${ref.namespace ?? ''}/${ref.name}`;
+  return `${groupKindOf(ref)}/${ref.namespace ?? ''}/${ref.name}`;
 }
 
 /** How messages name an object: `Deployment shop/web`. */

@@ -1,9 +1,9 @@
+import { holdsOtherObjects } from '../deletion-rules.ts';
 import { parseJson } from '../json.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { ANNOTATIONS } from '../resources/names.ts';
 import type { SyncBundleSpec } from '../resources/sync-bundle.ts';
 import { Pacer } from '../runtime/pacer.ts';
-import { holdsOtherObjects } from './helm.ts';
 import type { Manifest } from './manifest.ts';
 import { errorAt, type LocatedObject, locationOf } from './reader.ts';
 import { findDuplicate, nameOf } from './validate.ts';

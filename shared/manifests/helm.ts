@@ -1,14 +1,9 @@
-import { groupOf, type KubeObject, type ObjectRef } from '../kube/objects.ts';
+import { holdsOtherObjects } from '../deletion-rules.ts';
+import type { KubeObject } from '../kube/objects.ts';
 import { ANNOTATIONS } from '../resources/names.ts';
 
 /** Far from any wave that people write, with room for hook weights on both sides. */
 const HOOK_WAVE = 1_000_000;
-
-/** Namespaces and CRDs: other objects live inside them, and go when they go. */
-export function holdsOtherObjects({ apiVersion, kind }: Pick<ObjectRef, 'apiVersion' | 'kind'>): boolean {
-  if (kind === 'Namespace') return groupOf(apiVersion) === '';
-  return kind === 'CustomResourceDefinition' && groupOf(apiVersion) === 'apiextensions.k8s.io';
-}
 
 /**
  * Adds, in place, the annotations that Helm's stand for; those that the manifest already has win.

@@ -1,4 +1,4 @@
-import { groupOf, type KubeObject } from '../kube/objects.ts';
+import { groupKindOf, type KubeObject } from '../kube/objects.ts';
 import { ANNOTATIONS, LABELS } from '../resources/names.ts';
 import { deleteFields, type Fields, isMapping, mappingAt } from './fields.ts';
 
@@ -91,7 +91,7 @@ export function stripLiveState(object: KubeObject): void {
   const metadata = mappingAt(object, 'metadata');
   const annotations = mappingAt(metadata, 'annotations');
   if (metadata?.uid) {
-    ASSIGNED[`${groupOf(object.apiVersion)}/${object.kind}`]?.(object, mappingAt(object, 'spec') ?? {});
+    ASSIGNED[groupKindOf(object)]?.(object, mappingAt(object, 'spec') ?? {});
     deleteFields(metadata, ['ownerReferences', 'finalizers', 'generateName']);
     deleteFields(
       annotations,

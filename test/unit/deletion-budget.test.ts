@@ -1,5 +1,7 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { isCollectable, reasonToKeep } from '../../agent/prune/decide.ts';
+import { isManaged, specOf } from '../../agent/reconcile/desired.ts';
 import { prunedBetween, shapeOf } from '../../hub/placement/shapes.ts';
 import { applyPolicy } from '../../shared/wire/bundle.ts';
 import { objectsOf, SimulatedRollout } from '../support/simulated-rollout.ts';
@@ -120,6 +122,31 @@ test.each([
   ['Namespace', { 'spokesync.dev/keep': 'false' }, 1],
 ])('dropping a %s with %j counts as %d deletions', (kind, annotations, count) => {
   expect(prunedBetween(shape([manifest('v1', kind, annotations)]), undefined)).toHaveLength(count);
+});
+
+test('the budget counts exactly the objects that an agent would prune without waiting for their users', () => {
+  const kinds = [
+    ...['ConfigMap', 'Secret', 'Service', 'Namespace', 'PersistentVolume', 'PersistentVolumeClaim'].map((kind) => [
+      'v1',
+      kind,
+    ]),
+    ['apiextensions.k8s.io/v1', 'CustomResourceDefinition'],
+    ['example.test/v1', 'Namespace'],
+    ['example.test/v1', 'Secret'],
+  ];
+  const values = (...some: string[]) => fc.constantFrom(undefined, ...some);
+  const annotations = fc.record({
+    'spokesync.dev/keep': values('true', 'false'),
+    'spokesync.dev/garbage-collectable': values('true', 'false'),
+    'spokesync.dev/mode': values('create-only', 'release', 'observe'),
+  });
+  const agree = ([apiVersion, kind], annotations) => {
+    const json = JSON.stringify({ apiVersion, kind, metadata: { name: 'x', annotations } });
+    const spec = specOf({ hash: '', json });
+    const isPruned = isManaged(spec) && !reasonToKeep(spec, spec.rules?.keep) && !isCollectable(spec as never);
+    expect(shape([spec]).prunable).toHaveLength(Number(isPruned));
+  };
+  return fc.assert(fc.property(fc.constantFrom(...kinds), annotations, agree), { ...SEEDED, numRuns: 2000 });
 });
 
 test('another version deletes nothing, and another target namespace only what is namespaced', () => {
