@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { formatPointer } from '../shared/json-pointer.ts';
 import type { WatchCache } from '../shared/kube/cache.ts';
 import type { KubeClient } from '../shared/kube/client.ts';
 import { hasStatus } from '../shared/kube/errors.ts';
@@ -16,8 +17,6 @@ export function differsBeyondStatus(before: KubeObject | undefined, after: KubeO
   const essence = (object?: KubeObject) => object && { ...object.metadata, resourceVersion: '' };
   return !isDeepStrictEqual(essence(before), essence(after));
 }
-
-const pointerPart = (text: string) => text.replaceAll('~', '~0').replaceAll('/', '~1');
 
 /** The hub's writes to one kind of its resources. It never writes a spec. */
 export class ResourceWriter<T extends KubeObject> {
@@ -51,7 +50,7 @@ export class ResourceWriter<T extends KubeObject> {
 
   /** Leaves an annotation that has been given another value in the meantime: that is a new request. */
   async removeAnnotation(object: T, annotation: string): Promise<void> {
-    const path = `/metadata/annotations/${pointerPart(annotation)}`;
+    const path = formatPointer(['metadata', 'annotations', annotation]);
     const value = object.metadata.annotations?.[annotation];
     await this.#patch(object, [
       { op: 'test', path, value },

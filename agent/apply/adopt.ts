@@ -1,8 +1,9 @@
+import { formatPointer, type Path, parsePointer } from '../../shared/json-pointer.ts';
 import { hasStatus } from '../../shared/kube/errors.ts';
 import type { KubeObject } from '../../shared/kube/objects.ts';
 import { GROUP } from '../../shared/resources/names.ts';
 import { listSome } from '../../shared/text.ts';
-import { type Difference, diffObjects, formatPointer, overlap, type Path, parsePointer } from '../drift/diff.ts';
+import { type Difference, diffObjects, overlap } from '../drift/diff.ts';
 import { explain, Problem } from '../reconcile/failures.ts';
 import { fieldsBeyond, isInstaller } from './managed-fields.ts';
 import { isImmutabilityError } from './recreate.ts';

@@ -1,7 +1,8 @@
 import { hash } from 'node:crypto';
+import type { Path } from '../../shared/json-pointer.ts';
 import { isRecord, type KubeObject, type ManagedFieldsEntry } from '../../shared/kube/objects.ts';
 import { FIELD_MANAGER, GROUP } from '../../shared/resources/names.ts';
-import { overlap, type Path } from '../drift/diff.ts';
+import { overlap } from '../drift/diff.ts';
 import { field } from '../health/fields.ts';
 
 export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';

@@ -1,23 +1,12 @@
+import type { Path } from '../../shared/json-pointer.ts';
 import type { KubeObject } from '../../shared/kube/objects.ts';
 import { isMapping } from '../../shared/manifests/fields.ts';
 import { ANNOTATIONS, LABELS } from '../../shared/resources/names.ts';
-
-/** The keys and indexes that lead to a field. */
-export type Path = string[];
 
 export interface Difference {
   path: Path;
   before: unknown;
   after: unknown;
-}
-
-export function formatPointer(path: Path): string {
-  return path.map((key) => `/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`).join('');
-}
-
-export function parsePointer(pointer: string): Path {
-  const keys = pointer.split('/').slice(1);
-  return keys.map((key) => key.replaceAll('~1', '/').replaceAll('~0', '~'));
 }
 
 /** Whether one is the other or lies inside it. A `*` on either side is any key. */

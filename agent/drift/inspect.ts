@@ -1,9 +1,10 @@
+import { formatPointer, parsePointer } from '../../shared/json-pointer.ts';
 import type { KubeObject } from '../../shared/kube/objects.ts';
 import { listSome } from '../../shared/text.ts';
 import { fieldsLost, writersOf } from '../apply/managed-fields.ts';
 import { type Task, viewOf } from '../apply/task.ts';
 import { dryRun, readAgain } from '../apply/write.ts';
-import { type Difference, diffObjects, formatPointer, overlap, parsePointer } from './diff.ts';
+import { type Difference, diffObjects, overlap } from './diff.ts';
 import { type Live, project } from './live.ts';
 
 export interface Inspection {

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { parsePointer } from '../../shared/json-pointer.ts';
 import { type Fields, isMapping, setField } from '../../shared/manifests/fields.ts';
 import { checkBounds, MAX_OBJECT_BYTES, ManifestError } from '../../shared/manifests/limits.ts';
 import type { Override } from '../../shared/resources/sync-bundle.ts';
@@ -21,12 +22,6 @@ export function mergePatch(target: unknown, patch: unknown): unknown {
   return result;
 }
 
-const keysOf = (pointer: string) =>
-  pointer
-    .split('/')
-    .slice(1)
-    .map((key) => key.replaceAll('~1', '/').replaceAll('~0', '~'));
-
 const isIndex = (key: string) => /^(0|[1-9]\d*)$/.test(key);
 
 function childOf(parent: unknown, key: string): unknown {
@@ -35,7 +30,7 @@ function childOf(parent: unknown, key: string): unknown {
 }
 
 function valueAt(root: unknown, pointer: string): unknown {
-  const value = keysOf(pointer).reduce(childOf, root);
+  const value = parsePointer(pointer).reduce(childOf, root);
   if (value === undefined) throw new ManifestError(`${pointer} does not exist`);
   return value;
 }
@@ -59,12 +54,12 @@ function put(parent: unknown, [key = '', ...rest]: string[], value: unknown, ins
 }
 
 function applyOperation(root: unknown, { op, path, from, value }: Operation): unknown {
-  const add = (target: unknown, added: unknown) => put(target, keysOf(path), added, true);
+  const add = (target: unknown, added: unknown) => put(target, parsePointer(path), added, true);
   if (op === 'copy' || op === 'move') {
     if (from === undefined) throw new ManifestError('it needs `from`');
     const taken = valueAt(root, from);
     if (op === 'move' && path.startsWith(`${from}/`)) throw new ManifestError('a value cannot move into itself');
-    const result = add(op === 'move' ? put(root, keysOf(from), REMOVED, false) : root, taken);
+    const result = add(op === 'move' ? put(root, parsePointer(from), REMOVED, false) : root, taken);
     // Each copy can double the object.
     checkBounds(result, MAX_OBJECT_BYTES);
     return result;
@@ -72,7 +67,7 @@ function applyOperation(root: unknown, { op, path, from, value }: Operation): un
   if (op !== 'remove' && value === undefined) throw new ManifestError('it needs a `value` other than null');
   if (op === 'add') return add(root, value);
   const current = valueAt(root, path);
-  if (op !== 'test') return put(root, keysOf(path), op === 'remove' ? REMOVED : value, false);
+  if (op !== 'test') return put(root, parsePointer(path), op === 'remove' ? REMOVED : value, false);
   if (!isDeepStrictEqual(current, value)) throw new ManifestError('the value is different');
   return root;
 }
