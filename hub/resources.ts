@@ -5,11 +5,12 @@ import type { KubeClient } from '../shared/kube/client.ts';
 import { hasStatus } from '../shared/kube/errors.ts';
 import type { Kind } from '../shared/kube/kinds.ts';
 import type { KubeObject } from '../shared/kube/objects.ts';
+import { LAST_APPLIED } from '../shared/resources/names.ts';
 
 /** Drops the two fields that can be larger than the rest of a resource, and that the hub never reads. */
 export function withoutBookkeeping<T extends KubeObject>(object: KubeObject): T {
   const { managedFields: _, annotations: all, ...metadata } = object.metadata;
-  const { 'kubectl.kubernetes.io/last-applied-configuration': __, ...annotations } = all ?? {};
+  const { [LAST_APPLIED]: __, ...annotations } = all ?? {};
   return { ...object, metadata: { ...metadata, annotations } } as unknown as T;
 }
 

@@ -1,11 +1,10 @@
 import { hash } from 'node:crypto';
 import type { Path } from '../../shared/json-pointer.ts';
 import { isRecord, type KubeObject, type ManagedFieldsEntry } from '../../shared/kube/objects.ts';
-import { FIELD_MANAGER, GROUP } from '../../shared/resources/names.ts';
+import { FIELD_MANAGER, GROUP, LAST_APPLIED } from '../../shared/resources/names.ts';
 import { overlap } from '../drift/diff.ts';
 import { field } from '../health/fields.ts';
 
-export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 const MAX_MANAGER_LENGTH = 128;
 /** It must not begin as the managers of bundles do. */
 const RELEASED_MANAGER = `released-by-${FIELD_MANAGER}`;

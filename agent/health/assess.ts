@@ -1,8 +1,8 @@
 import { messageOf } from '../../shared/errors.ts';
 import type { KubeObject } from '../../shared/kube/objects.ts';
+import { LAST_APPLIED } from '../../shared/resources/names.ts';
 import { matchesTarget } from '../../shared/resources/selectors.ts';
 import type { ApplyPolicy } from '../../shared/wire/bundle.ts';
-import { LAST_APPLIED } from '../apply/managed-fields.ts';
 import type { Live } from '../drift/live.ts';
 import { SECRET } from '../reconcile/order.ts';
 import type { Pass } from '../reconcile/pass.ts';

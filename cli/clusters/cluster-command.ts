@@ -4,11 +4,11 @@ import { UserError } from '../../shared/errors.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
 import { hasStatus } from '../../shared/kube/errors.ts';
 import { KINDS } from '../../shared/kube/kinds.ts';
+import { DEFAULT_NAMESPACE } from '../../shared/resources/names.ts';
 import type { TargetCluster } from '../../shared/resources/target-cluster.ts';
 import { backoffDelay, sleep } from '../../shared/runtime/backoff.ts';
 import { type ClientOptions, connect, withClientFlags } from '../client.ts';
 import { clusterName, timeoutOption } from '../status/flags.ts';
-import { DEFAULT_HUB_NAMESPACE } from '../status/kube-source.ts';
 
 export interface ClusterCommandOptions extends ClientOptions {
   timeout: number;
@@ -33,7 +33,7 @@ export class ClusterHandle {
   readonly #timeoutMs: number;
 
   constructor(name: string, options: ClusterCommandOptions) {
-    const { client, namespace } = connect(options, DEFAULT_HUB_NAMESPACE);
+    const { client, namespace } = connect(options, DEFAULT_NAMESPACE);
     this.client = client;
     this.address = { namespace, name };
     this.#timeoutMs = options.timeout;

@@ -2,10 +2,9 @@ import { readFile } from 'node:fs/promises';
 import { messageOf, UserError } from '../../shared/errors.ts';
 import { deleteFields, type Fields, isMapping, mappingAt } from '../../shared/manifests/fields.ts';
 import { ManifestError } from '../../shared/manifests/limits.ts';
-import { LAST_APPLIED } from '../../shared/manifests/live-state.ts';
 import { splitDocuments, toUtf8 } from '../../shared/manifests/stream.ts';
 import { parseYaml } from '../../shared/manifests/yaml.ts';
-import { API_VERSION } from '../../shared/resources/names.ts';
+import { API_VERSION, LAST_APPLIED } from '../../shared/resources/names.ts';
 import { syncBundleSpec } from '../../shared/resources/sync-bundle.ts';
 
 /** What `--bundle` asks for. */

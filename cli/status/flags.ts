@@ -2,12 +2,12 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import { parseDuration } from '../../shared/duration.ts';
 import { messageOf } from '../../shared/errors.ts';
 import { objectName } from '../../shared/resources/fields.ts';
-import { STATES, type State } from '../../shared/resources/names.ts';
+import { DEFAULT_NAMESPACE, STATES, type State } from '../../shared/resources/names.ts';
 import { connect, withClientFlags } from '../client.ts';
 import { contextNamespace, type HubOptions, hubApi, withHubFlags } from '../hub-api.ts';
 import { type Format, withOutputFlag } from '../output/format.ts';
 import { hubSource } from './hub-source.ts';
-import { DEFAULT_HUB_NAMESPACE, EVERY_HUB, kubeSource } from './kube-source.ts';
+import { EVERY_HUB, kubeSource } from './kube-source.ts';
 import type { StatusSource } from './source.ts';
 
 export interface SourceOptions extends HubOptions {
@@ -62,6 +62,6 @@ export function bundleSource(options: SourceOptions): StatusSource {
 /** For commands about clusters, whose namespace is the hub's. */
 export function clusterSource(options: SourceOptions & { allNamespaces?: boolean }): StatusSource {
   if (options.hubUrl) return hubSource(hubApi(options), undefined);
-  const { client, namespace } = connect(options, DEFAULT_HUB_NAMESPACE);
+  const { client, namespace } = connect(options, DEFAULT_NAMESPACE);
   return kubeSource(client, namespace, options.allNamespaces ? EVERY_HUB : options.namespace);
 }

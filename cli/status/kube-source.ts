@@ -3,6 +3,7 @@ import type { KubeClient } from '../../shared/kube/client.ts';
 import { hasStatus } from '../../shared/kube/errors.ts';
 import { KINDS } from '../../shared/kube/kinds.ts';
 import { keyOf } from '../../shared/kube/objects.ts';
+import { DEFAULT_NAMESPACE } from '../../shared/resources/names.ts';
 import type { SyncBundle } from '../../shared/resources/sync-bundle.ts';
 import type { TargetCluster } from '../../shared/resources/target-cluster.ts';
 import {
@@ -15,7 +16,6 @@ import {
 } from './resource-views.ts';
 import type { BundleName, StatusSource } from './source.ts';
 
-export const DEFAULT_HUB_NAMESPACE = 'spokesync';
 export const EVERY_HUB = '*';
 
 export async function readBundle(client: KubeClient, named: BundleName): Promise<SyncBundle> {
@@ -37,7 +37,7 @@ export function kubeSource(client: KubeClient, namespace: string, hubNamespace?:
     const list = (within?: string) =>
       client.list<TargetCluster>(KINDS.targetCluster, { namespace: within, fieldSelector });
     if (hubNamespace) return list(hubNamespace === EVERY_HUB ? undefined : hubNamespace);
-    for (const within of [namespace, DEFAULT_HUB_NAMESPACE, undefined]) {
+    for (const within of [namespace, DEFAULT_NAMESPACE, undefined]) {
       const found = (await list(within).catch(unlessForbidden)) ?? [];
       if (new Set(found.map(({ metadata }) => metadata.namespace)).size === 1) return found;
     }

@@ -1,4 +1,5 @@
 import type { Readable } from 'node:stream';
+import { FIELD_MANAGER } from '../resources/names.ts';
 import type { Connection } from './connection.ts';
 import type { UserConfig } from './context.ts';
 import { isMissingObject } from './errors.ts';
@@ -49,7 +50,6 @@ interface View {
   check?: () => void;
 }
 
-const FIELD_MANAGER = 'spokesync';
 const JSON_TYPE = 'application/json';
 /** The server reads an apply as YAML, which refuses these characters or folds them as line breaks unless escaped. */
 const UNSAFE_IN_YAML = /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g;

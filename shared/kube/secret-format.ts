@@ -1,9 +1,9 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { promisify } from 'node:util';
 import { gunzip, gzip, gzipSync } from 'node:zlib';
+import { LABELS } from '../resources/names.ts';
 import type { KubeObject, Secret } from './objects.ts';
 
-export const STORE_LABEL = 'spokesync.dev/store';
 /** On a part: the digest of its document's id. Heads do not have it. */
 export const PART_LABEL = 'spokesync.dev/part-of';
 const ID = 'spokesync.dev/id';
@@ -64,12 +64,12 @@ export async function encodeDocument(
   if (count > 0) annotations[PARTS] = `${randomBytes(6).toString('hex')}/${count}`;
   const head: Secret = {
     ...secret,
-    metadata: { namespace, name: headNameOf(role, digest), labels: { ...labels, [STORE_LABEL]: role }, annotations },
+    metadata: { namespace, name: headNameOf(role, digest), labels: { ...labels, [LABELS.store]: role }, annotations },
     data: count > 0 ? {} : { [CONTENT_KEY]: content.toString('base64') },
   };
   const parts = partNamesOf(head).map((name, index) => ({
     ...secret,
-    metadata: { namespace, name, labels: { [STORE_LABEL]: role, [PART_LABEL]: digest } },
+    metadata: { namespace, name, labels: { [LABELS.store]: role, [PART_LABEL]: digest } },
     immutable: true,
     data: { [CONTENT_KEY]: content.toString('base64', index * PART_BYTES, (index + 1) * PART_BYTES) },
   }));

@@ -1,4 +1,5 @@
 import { UserError } from '../errors.ts';
+import { LABELS } from '../resources/names.ts';
 import type { KubeClient } from './client.ts';
 import { hasStatus, isMissingObject, KubeError } from './errors.ts';
 import { KINDS } from './kinds.ts';
@@ -13,7 +14,6 @@ import {
   PART_LABEL,
   type Place,
   partNamesOf,
-  STORE_LABEL,
 } from './secret-format.ts';
 
 export interface Stored {
@@ -71,7 +71,7 @@ export class SecretStore {
     this.#client = client;
     this.#place = { namespace, role };
     this.#abandonedAfterMs = abandonedAfterMs;
-    this.headSelector = `${STORE_LABEL}=${role},!${PART_LABEL}`;
+    this.headSelector = `${LABELS.store}=${role},!${PART_LABEL}`;
   }
 
   /** Returns the new version. Throws a 409 KubeError when `expectVersion` does not hold. */
@@ -222,7 +222,7 @@ export class SecretStore {
     const { namespace, role } = this.#place;
     return this.#client.list(KINDS.secret, {
       namespace,
-      labelSelector: `${STORE_LABEL}=${role},${selector}`,
+      labelSelector: `${LABELS.store}=${role},${selector}`,
       ...METADATA_ONLY,
     });
   }

@@ -1,8 +1,6 @@
 import { groupKindOf, type KubeObject } from '../kube/objects.ts';
-import { ANNOTATIONS, LABELS } from '../resources/names.ts';
+import { ANNOTATIONS, LABELS, LAST_APPLIED } from '../resources/names.ts';
 import { deleteFields, type Fields, isMapping, mappingAt } from './fields.ts';
-
-export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
 const SERVER_SET = [
   'uid',

@@ -1,6 +1,8 @@
 export const GROUP = 'spokesync.dev';
 export const API_VERSION = `${GROUP}/v1alpha1`;
 export const FIELD_MANAGER = 'spokesync';
+/** Where a service runs, and where the CLI looks for the hub, unless told otherwise. */
+export const DEFAULT_NAMESPACE = 'spokesync';
 
 export const LABELS = {
   source: 'spokesync.dev/source',
@@ -38,6 +40,9 @@ export const ANNOTATIONS = {
   adoptable: 'spokesync.dev/adoptable',
   holdUntil: 'spokesync.dev/hold-until',
 } as const;
+
+/** kubectl's copy of a whole manifest, the values of a Secret included. */
+export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
 /** The class is part of the finalizer, so the hub of a new class can see that the old one has yet to let go. */
 export const FINALIZER_PREFIX = 'spokesync.dev/class-';
