@@ -1,5 +1,6 @@
 import type { PreviewResult } from '../../shared/api/views.ts';
 import { describeObject } from '../../shared/kube/objects.ts';
+import { listSome } from '../../shared/text.ts';
 import type { ObjectChange } from '../../shared/wire/bundle.ts';
 import { indent } from '../output/table.ts';
 import { paint, plain, type Style } from '../output/text.ts';
@@ -16,11 +17,6 @@ const MARKS: Record<ObjectChange['action'], [mark: string, style: Style]> = {
   keep: ['=', 'dim'],
   error: ['x', 'red'],
 };
-
-function listClusters(clusters: readonly string[]): string {
-  const more = clusters.length - NAMED_CLUSTERS;
-  return clusters.slice(0, NAMED_CLUSTERS).join(', ') + (more > 0 ? ` and ${more} more` : '');
-}
 
 function fieldLines({ path, before, after }: NonNullable<ObjectChange['fields']>[number]): string[] {
   const lines = changedLines(before, after).map((line) =>
@@ -41,10 +37,16 @@ function changeLines(change: ObjectChange): string[] {
 export function previewLines({ groups, notChecked }: PreviewResult): string[] {
   const lines = groups.flatMap(({ clusters, changes, error }) => {
     const body = [...(error ? [paint('red', `error: ${error}`)] : []), ...changes.flatMap(changeLines)];
-    return [paint('bold', `${listClusters(clusters)}:`), ...indent(body.length > 0 ? body : ['no changes'])];
+    return [
+      paint('bold', `${listSome(clusters, NAMED_CLUSTERS)}:`),
+      ...indent(body.length > 0 ? body : ['no changes']),
+    ];
   });
   for (const [reason, entries] of Map.groupBy(notChecked, ({ reason }) => reason)) {
-    const clusters = listClusters(entries.map(({ cluster }) => cluster));
+    const clusters = listSome(
+      entries.map(({ cluster }) => cluster),
+      NAMED_CLUSTERS,
+    );
     lines.push(paint('bold', `${clusters}:`), ...indent([paint('yellow', `not checked: ${reason}`)]));
   }
   return lines.length > 0 ? lines : ['The bundle reaches no cluster.'];

@@ -4,6 +4,7 @@ import type { KubeObject } from '../kube/objects.ts';
 import { ANNOTATIONS } from '../resources/names.ts';
 import type { SyncBundleSpec } from '../resources/sync-bundle.ts';
 import { Pacer } from '../runtime/pacer.ts';
+import { listSome } from '../text.ts';
 import type { Manifest } from './manifest.ts';
 import { errorAt, type LocatedObject, locationOf } from './reader.ts';
 import { findDuplicate, nameOf } from './validate.ts';
@@ -20,9 +21,8 @@ type AssemblyRules = Pick<SyncBundleSpec, 'substitute' | 'targetNamespace' | 'ta
 
 function note(subject: string, items: string[]): string[] {
   if (items.length === 0) return [];
-  const named = items.slice(0, NAMED_IN_A_NOTE).map((item) => item.slice(0, 150));
-  const more = items.length > named.length ? ` and ${items.length - named.length} more` : '';
-  return [`${subject}: ${named.join(', ')}${more}`];
+  const clipped = items.map((item) => item.slice(0, 150));
+  return [`${subject}: ${listSome(clipped, NAMED_IN_A_NOTE)}`];
 }
 
 function notesOn(objects: readonly LocatedObject[]): string[] {

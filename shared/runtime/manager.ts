@@ -4,6 +4,7 @@ import { UserError } from '../errors.ts';
 import { KubeClient } from '../kube/client.ts';
 import type { Connection } from '../kube/connection.ts';
 import { kubeconfigPaths, podConnection } from '../kube/locate.ts';
+import { dnsLabel } from '../resources/fields.ts';
 import { DEFAULT_NAMESPACE } from '../resources/names.ts';
 import { createLogger, type Logger } from '../telemetry/logger.ts';
 import { createRegistry } from '../telemetry/metrics.ts';
@@ -36,7 +37,7 @@ const LINGER_MS = 500;
 /** The hub's id holds its namespace, so it must not change with a kubeconfig's current context. */
 export function ownNamespace(setting: string | undefined, connection: Connection): string {
   const namespace = setting || (connection.inCluster && connection.namespace) || DEFAULT_NAMESPACE;
-  if (!/^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/.test(namespace)) {
+  if (!dnsLabel.safeParse(namespace).success) {
     throw new UserError(`invalid value ${JSON.stringify(namespace)} for --namespace: expected the name of a namespace`);
   }
   return namespace;
