@@ -1,8 +1,8 @@
+import { rightsOn, selector } from '../../hub/placement/place.ts';
 import type { ClusterDetail } from '../../shared/api/answers.ts';
 import { clusterState, countStates } from '../../shared/api/states.ts';
 import type { BundleView, PlacementView } from '../../shared/api/views.ts';
 import { ANNOTATIONS } from '../../shared/resources/names.ts';
-import { matchesSelector } from '../../shared/resources/selectors.ts';
 import type { SyncBundle, SyncBundleStatus } from '../../shared/resources/sync-bundle.ts';
 import type { TargetCluster } from '../../shared/resources/target-cluster.ts';
 
@@ -41,14 +41,8 @@ export function namedPlacements(bundle: SyncBundle): PlacementView[] {
   return (currentStatus(bundle)?.problems ?? []).map((problem) => ({ ...problem, revision: '' }));
 }
 
-function selects({ metadata, spec: { placement } }: SyncBundle, cluster: TargetCluster): boolean {
-  const admitted =
-    metadata.namespace === cluster.metadata.namespace ||
-    cluster.spec.tenants?.some(({ namespace }) => namespace === '*' || namespace === metadata.namespace);
-  const chosen =
-    placement?.clusterNames?.includes(cluster.metadata.name) ||
-    (placement?.clusterSelector && matchesSelector(placement.clusterSelector, cluster.metadata.labels));
-  return Boolean(admitted && chosen);
+function selects({ metadata, spec }: SyncBundle, cluster: TargetCluster): boolean {
+  return selector(spec.placement)(cluster) !== undefined && rightsOn(cluster, metadata.namespace) !== undefined;
 }
 
 /** Status names only the first few clusters that are not Ready; another is Ready only if those are all of them. */

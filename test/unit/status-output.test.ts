@@ -48,7 +48,7 @@ describe('terminal output', () => {
 });
 
 describe("a bundle's own status", () => {
-  const cluster = (name, tenants = [{ namespace: 'team' }]) => ({
+  const cluster = (name, tenants = [{ namespace: 'team', unrestricted: true }]) => ({
     metadata: { name, namespace: 'hub' },
     spec: { tenants },
   });
