@@ -24,7 +24,6 @@ export interface CallOptions {
 export interface DeleteOptions extends CallOptions {
   uid?: string;
   resourceVersion?: string;
-  propagationPolicy?: 'Background' | 'Foreground' | 'Orphan';
 }
 
 export interface ListOptions extends Pick<CallOptions, 'signal' | 'timeoutMs' | 'metadataOnly'> {
@@ -165,10 +164,10 @@ export class KubeClient {
 
   /** Returns the object if it is still terminating. A missing object is no error. */
   async delete(kind: Kind, address: Address, options: DeleteOptions = {}): Promise<KubeObject | undefined> {
-    const { uid, resourceVersion, propagationPolicy = 'Background', dryRun } = options;
+    const { uid, resourceVersion, dryRun } = options;
     // With a body, the server ignores options in the query, dryRun among them.
     const body = JSON.stringify({
-      propagationPolicy,
+      propagationPolicy: 'Background',
       preconditions: uid || resourceVersion ? { uid, resourceVersion } : undefined,
       dryRun: dryRun ? ['All'] : undefined,
     });

@@ -50,7 +50,6 @@ export async function encodeDocument(
   { namespace, role }: Place,
   id: string,
   text: string,
-  labels: Record<string, string> = {},
 ): Promise<{ head: Secret; parts: Secret[] }> {
   const content = await compress(text);
   const digest = digestOf(id);
@@ -64,7 +63,7 @@ export async function encodeDocument(
   if (count > 0) annotations[PARTS] = `${randomBytes(6).toString('hex')}/${count}`;
   const head: Secret = {
     ...secret,
-    metadata: { namespace, name: headNameOf(role, digest), labels: { ...labels, [LABELS.store]: role }, annotations },
+    metadata: { namespace, name: headNameOf(role, digest), labels: { [LABELS.store]: role }, annotations },
     data: count > 0 ? {} : { [CONTENT_KEY]: content.toString('base64') },
   };
   const parts = partNamesOf(head).map((name, index) => ({

@@ -44,7 +44,6 @@ export class DamagedDocument extends UserError {
 export interface SaveOptions {
   /** The version that must be current; null if the document must not exist. Absent: overwrite. */
   expectVersion?: string | null;
-  labels?: Record<string, string>;
 }
 
 const METADATA_ONLY = { metadataOnly: true };
@@ -75,8 +74,8 @@ export class SecretStore {
   }
 
   /** Returns the new version. Throws a 409 KubeError when `expectVersion` does not hold. */
-  async save(id: string, text: string, { expectVersion, labels }: SaveOptions = {}): Promise<string> {
-    const { head, parts } = await encodeDocument(this.#place, id, text, labels);
+  async save(id: string, text: string, { expectVersion }: SaveOptions = {}): Promise<string> {
+    const { head, parts } = await encodeDocument(this.#place, id, text);
     for (const part of parts) await this.#client.create(KINDS.secret, part, METADATA_ONLY);
     let written: KubeObject;
     try {
@@ -101,9 +100,9 @@ export class SecretStore {
     return document;
   }
 
-  async loadAll(labelSelector?: string): Promise<(Stored | Damaged)[]> {
+  async loadAll(): Promise<(Stored | Damaged)[]> {
     const documents: (Stored | Damaged)[] = [];
-    for await (const { items } of this.#client.pages<Secret>(KINDS.secret, this.#heads(labelSelector))) {
+    for await (const { items } of this.#client.pages<Secret>(KINDS.secret, this.#heads())) {
       for (const head of items) {
         const document = await this.#read(head);
         if (document) documents.push(document);
@@ -130,8 +129,8 @@ export class SecretStore {
     }
   }
 
-  async ids(labelSelector?: string): Promise<string[]> {
-    const heads = await this.#client.list(KINDS.secret, { ...this.#heads(labelSelector), ...METADATA_ONLY });
+  async ids(): Promise<string[]> {
+    const heads = await this.#client.list(KINDS.secret, { ...this.#heads(), ...METADATA_ONLY });
     return heads.map(idOf);
   }
 
@@ -227,11 +226,8 @@ export class SecretStore {
     });
   }
 
-  #heads(labelSelector?: string) {
-    return {
-      namespace: this.#place.namespace,
-      labelSelector: [this.headSelector, labelSelector].filter(Boolean).join(','),
-    };
+  #heads() {
+    return { namespace: this.#place.namespace, labelSelector: this.headSelector };
   }
 
   #headAddress(digest: string) {

@@ -24,9 +24,9 @@ describe.concurrent('a Secret store', () => {
     await store.save('other', '');
     proxy.requests.length = 0;
     await store.save(id, 'first');
-    const version = await store.save(id, 'sécond', { labels: { kind: 'a' } });
+    const version = await store.save(id, 'sécond');
     expect(proxy.requests).toHaveLength(2);
-    expect(await open().loadAll('kind=a')).toEqual([{ id, text: 'sécond', version }]);
+    expect(await open().loadAll()).toContainEqual({ id, text: 'sécond', version });
     await open().save(id, 'third');
     expect((await store.load(id))?.text).toBe('third');
     expect(await open({ role: 'another' }).ids()).toEqual([]);
