@@ -66,10 +66,9 @@ export async function runService({ component, options, build }: Service): Promis
 
   const stopping = stopOnSignals(log);
   let group: PartGroup | undefined;
-  const probes = await serveProbes(options.metricsListen, registry, (probe) => {
-    if (probe === 'alive') return group?.problems(probe) ?? [];
-    return stopping.aborted ? [`${component}: stopping`] : (group?.problems(probe) ?? [`${component}: starting`]);
-  });
+  const probes = await serveProbes(options.metricsListen, registry, () =>
+    stopping.aborted ? [`${component}: stopping`] : (group?.problems() ?? [`${component}: starting`]),
+  );
   log.info({ address: probes.address }, 'probes listening');
 
   try {

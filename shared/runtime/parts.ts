@@ -11,8 +11,6 @@ export interface Part {
   started?(): Promise<void>;
   /** A problem fails /readyz. */
   ready?(): string | undefined;
-  /** A problem fails /healthz. */
-  alive?(): string | undefined;
 }
 
 /** Starts parts in order, and stops them in reverse when told to or when one fails. */
@@ -52,18 +50,17 @@ export class PartGroup {
     this.failed.throwIfAborted();
   }
 
-  /** One line for each part that has a problem. */
-  problems(probe: 'ready' | 'alive'): string[] {
+  /** One line for each part that is not ready. */
+  problems(): string[] {
     return this.#parts.flatMap((part) => {
-      const problem = this.#problemOf(part, probe);
+      const problem = this.#problemOf(part);
       return problem ? `${part.name}: ${problem}` : [];
     });
   }
 
-  #problemOf(part: Part, probe: 'ready' | 'alive'): string | undefined {
+  #problemOf(part: Part): string | undefined {
     try {
-      if (this.#started.has(part)) return part[probe]?.();
-      return probe === 'ready' ? (part.ready?.() ?? 'starting') : undefined;
+      return part.ready?.() ?? (this.#started.has(part) ? undefined : 'starting');
     } catch (error) {
       return messageOf(error);
     }

@@ -13,16 +13,16 @@ export interface ProbeServer {
 
 const PLAIN_TEXT = 'text/plain; charset=utf-8';
 
-/** Serves /healthz, /readyz and /metrics. A failing probe answers 503 and names each problem. */
+/** Serves /metrics, /readyz, which names each problem in a 503, and /healthz, which shows only that the process answers. */
 export async function serveProbes(
   { host, port }: ListenAddress,
   registry: Registry,
-  problems: (probe: 'ready' | 'alive') => string[],
+  problems: () => string[],
 ): Promise<ProbeServer> {
   async function answer(path: string | undefined): Promise<[status: number, type: string, body: string]> {
     if (path === '/metrics') return [200, registry.contentType, await registry.metrics()];
     if (path !== '/healthz' && path !== '/readyz') return [404, PLAIN_TEXT, 'try /healthz, /readyz or /metrics\n'];
-    const found = problems(path === '/readyz' ? 'ready' : 'alive');
+    const found = path === '/readyz' ? problems() : [];
     return found.length > 0 ? [503, PLAIN_TEXT, `${found.join('\n')}\n`] : [200, PLAIN_TEXT, 'ok\n'];
   }
 

@@ -25,10 +25,10 @@ test('parts start in order, each after the last has started, and stop in reverse
   const synced = Promise.withResolvers<void>();
   const group = new PartGroup([part('a'), part('b', { started: () => synced.promise }), part('c')]);
   const running = group.run(stop.signal);
-  await vi.waitFor(() => expect(group.problems('ready')).toEqual(['b: starting', 'c: starting']));
+  await vi.waitFor(() => expect(group.problems()).toEqual(['b: starting', 'c: starting']));
   expect(events).toEqual(['+a', '+b']);
   synced.resolve();
-  await vi.waitFor(() => expect(group.problems('ready')).toEqual([]));
+  await vi.waitFor(() => expect(group.problems()).toEqual([]));
   stop.abort();
   await running;
   expect(events).toEqual(['+a', '+b', '+c', '-c', '-b', '-a']);
@@ -51,10 +51,10 @@ test.each(['run', 'started'])('a part whose %s rejects stops the others, and is 
 
 test('probes name the part that has a problem', async () => {
   const { part, stop } = recorder();
-  const group = new PartGroup([part('redis', { ready: () => 'refused' }), part('loop', { alive: () => 'stuck' })]);
+  const group = new PartGroup([part('redis', { ready: () => 'refused' }), part('loop')]);
   void group.run(stop.signal);
-  await vi.waitFor(() => expect(group.problems('alive')).toEqual(['loop: stuck']));
-  expect(group.problems('ready')).toEqual(['redis: refused']);
+  expect(group.problems()).toEqual(['redis: refused', 'loop: starting']);
+  await vi.waitFor(() => expect(group.problems()).toEqual(['redis: refused']));
 });
 
 test("the namespace is the flag's, then the pod's, and never a kubeconfig context's", () => {
