@@ -1,4 +1,5 @@
-import { commonFlags, flag, type OptionsOf } from '../shared/runtime/options.ts';
+import { flag } from '../shared/runtime/flags.ts';
+import { commonFlags, type OptionsOf } from '../shared/runtime/options.ts';
 
 export const agentFlags = {
   ...commonFlags,

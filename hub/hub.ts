@@ -7,7 +7,7 @@ import type { RedisClient } from '../shared/redis/connect.ts';
 import { FINALIZER_PREFIX, STATES } from '../shared/resources/names.ts';
 import type { SyncBundle } from '../shared/resources/sync-bundle.ts';
 import { every } from '../shared/runtime/backoff.ts';
-import type { Part } from '../shared/runtime/manager.ts';
+import type { Part } from '../shared/runtime/parts.ts';
 import { HubBackend } from './backend.ts';
 import { BundleController } from './bundles/controller.ts';
 import type { AgentRedis } from './clusters/access.ts';

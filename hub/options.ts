@@ -1,4 +1,5 @@
-import { commonFlags, flag, type OptionsOf } from '../shared/runtime/options.ts';
+import { flag } from '../shared/runtime/flags.ts';
+import { commonFlags, type OptionsOf } from '../shared/runtime/options.ts';
 import { DEFAULT_SELECT_KINDS } from './sources/select-kinds.ts';
 
 export const HUB_CONTROLLERS = ['bundles', 'status', 'events', 'blob-collector'] as const;

@@ -13,8 +13,6 @@ import { distinct, type InputPath, inputKey, inputsOf, type RenderTarget } from 
 import { type Job, type NumberedOverride, needsRendering, type RenderSpec, Template } from './template.ts';
 import { WeakValues } from './weak-values.ts';
 
-export type { RenderSpec, RenderTarget };
-
 const MAX_CLUSTERS = 50_000;
 const MAX_RENDERED_BYTES = 512 * MIB;
 const MAX_CPU_MS = 10_000;

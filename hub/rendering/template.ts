@@ -1,4 +1,5 @@
-import { CelError, celReferences, evaluateCel } from '../../shared/cel/evaluate.ts';
+import { CelError } from '../../shared/cel/errors.ts';
+import { celReferences, evaluateCel } from '../../shared/cel/evaluate.ts';
 import { parseJson } from '../../shared/json.ts';
 import type { KubeObject } from '../../shared/kube/objects.ts';
 import { type Fields, mappingAt, setField } from '../../shared/manifests/fields.ts';

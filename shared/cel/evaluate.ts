@@ -6,8 +6,6 @@ import { boundAdditions, isCheap, referencesOf } from './syntax.ts';
 import { withTimeLimit } from './time-limit.ts';
 import { fromCel, MAX_VALUE_SIZE, sizeOf, TOO_LARGE, toCel } from './values.ts';
 
-export { CelError };
-
 export const MAX_EXPRESSION_LENGTH = 4096;
 
 interface Program {

@@ -8,8 +8,6 @@ import type { KubeObject, ObjectMeta } from './objects.ts';
 import { type Address, collectionPath, objectPath, type Query, withQuery } from './paths.ts';
 import { type Call, type Headers, Transport, type TransportOptions } from './transport.ts';
 
-export type { Address };
-
 export interface CallOptions {
   signal?: AbortSignal;
   /** The deadline of each attempt. */

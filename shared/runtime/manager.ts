@@ -15,8 +15,6 @@ import { type CommonOptions, checkLeaseTimings } from './options.ts';
 import { type Part, PartGroup } from './parts.ts';
 import { serveProbes } from './probes.ts';
 
-export { type Part, PartGroup };
-
 export interface ServiceContext {
   log: Logger;
   registry: Registry;

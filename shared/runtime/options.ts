@@ -4,8 +4,6 @@ import { LOG_LEVELS } from '../telemetry/logger.ts';
 import { type Flag, flag } from './flags.ts';
 import { readYamlFile } from './yaml-file.ts';
 
-export { type Flag, flag, type ListenAddress } from './flags.ts';
-
 /** Flags by their camelCase key: `leaseDuration` is `--lease-duration` and `SPOKESYNC_LEASE_DURATION`. */
 export type Flags = Record<string, Flag>;
 export type OptionsOf<F extends Flags> = { [Key in keyof F]: ReturnType<F[Key]['parse']> };

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { CelError, celReferences, evaluateCel } from '../../shared/cel/evaluate.ts';
+import { CelError } from '../../shared/cel/errors.ts';
+import { celReferences, evaluateCel } from '../../shared/cel/evaluate.ts';
 import { withTimeLimit } from '../../shared/cel/time-limit.ts';
 import { parseJson } from '../../shared/json.ts';
 

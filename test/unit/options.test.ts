@@ -2,11 +2,11 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
+import { flag } from '../../shared/runtime/flags.ts';
 import {
   checkLeaseTimings,
   commonFlags,
   enabledControllers,
-  flag,
   helpText,
   parseOptions,
 } from '../../shared/runtime/options.ts';
