@@ -1,5 +1,6 @@
+import { commonFlags } from '../shared/runtime/common-flags.ts';
 import { flag } from '../shared/runtime/flags.ts';
-import { commonFlags, type OptionsOf } from '../shared/runtime/options.ts';
+import type { OptionsOf } from '../shared/runtime/options.ts';
 import { DEFAULT_SELECT_KINDS } from './sources/select-kinds.ts';
 
 export const HUB_CONTROLLERS = ['bundles', 'status', 'events', 'blob-collector'] as const;

@@ -1,9 +1,11 @@
 // The tables of flags and of resource fields. They replace what stands between two markers in pages written by hand.
+
 import { readFileSync } from 'node:fs';
 import { agentFlags } from '../../agent/options.ts';
 import { hubFlags } from '../../hub/options.ts';
 import { crdManifests } from '../../shared/resources/crds.ts';
-import { commonFlags, describeFlags, type Flags } from '../../shared/runtime/options.ts';
+import { commonFlags } from '../../shared/runtime/common-flags.ts';
+import { describeFlags, type Flags } from '../../shared/runtime/options.ts';
 
 interface Schema {
   type?: string;

@@ -12,8 +12,8 @@ import { keyOf } from '../kube/objects.ts';
 import type { Address } from '../kube/paths.ts';
 import type { Logger } from '../telemetry/logger.ts';
 import { aborted, sleep } from './backoff.ts';
+import type { CommonOptions } from './common-flags.ts';
 import { blankLease, epochOf, heldBy, holderOf, type Lease, LeaseObserver, released, withEpoch } from './lease.ts';
-import type { CommonOptions } from './options.ts';
 import type { Part } from './parts.ts';
 
 export interface LeadershipOptions {

@@ -10,8 +10,8 @@ import { createLogger, type Logger } from '../telemetry/logger.ts';
 import { createRegistry } from '../telemetry/metrics.ts';
 import { VERSION } from '../version.ts';
 import { aborted } from './backoff.ts';
+import { type CommonOptions, checkLeaseTimings } from './common-flags.ts';
 import { keepHeapSmall, leaveWebAssemblyUnoptimised } from './heap.ts';
-import { type CommonOptions, checkLeaseTimings } from './options.ts';
 import { type Part, PartGroup } from './parts.ts';
 import { serveProbes } from './probes.ts';
 

@@ -2,14 +2,9 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
+import { checkLeaseTimings, commonFlags, enabledControllers } from '../../shared/runtime/common-flags.ts';
 import { flag } from '../../shared/runtime/flags.ts';
-import {
-  checkLeaseTimings,
-  commonFlags,
-  enabledControllers,
-  helpText,
-  parseOptions,
-} from '../../shared/runtime/options.ts';
+import { helpText, parseOptions } from '../../shared/runtime/options.ts';
 
 const flags = {
   ...commonFlags,
