@@ -1,6 +1,6 @@
 import { describeObject, type KubeObject, keyOf } from '../../shared/kube/objects.ts';
 import { objectPath } from '../../shared/kube/paths.ts';
-import type { ObjectChange, Outcome } from '../../shared/wire/bundle.ts';
+import type { ObjectChange } from '../../shared/wire/bundle.ts';
 import { checkAdoption } from '../apply/adopt.ts';
 import { ignoredPaths } from '../apply/ignore-fields.ts';
 import { describeOwner, ownershipOf } from '../apply/ownership.ts';
@@ -17,13 +17,12 @@ import type { Cluster } from '../reconcile/cluster.ts';
 import { isManaged } from '../reconcile/desired.ts';
 import { HIDDEN_NAMESPACES, mayNameNamespace } from '../reconcile/disclosure.ts';
 import { explain, isMissingNamespace, isOutdated } from '../reconcile/failures.ts';
-import { clipMessage, summarize, type Verdict } from '../reconcile/outcome.ts';
 import { inParallel } from '../reconcile/parallel.ts';
 import { Pass } from '../reconcile/pass.ts';
 import { isDropped, makePlan, type Plan, type Want } from '../reconcile/plan.ts';
 import { TrackedBundle } from '../reconcile/tracked-bundle.ts';
 import type { Entry } from '../state/inventory.ts';
-import type { Assignment, PreviewRequest } from '../target.ts';
+import type { PreviewRequest } from '../target.ts';
 import { change, updateOf, withinBudget } from './changes.ts';
 
 const MAX_TRIES = 3;
@@ -139,7 +138,7 @@ async function previewDropped(pass: Pass, id: string, entry: Entry): Promise<Obj
   ];
 }
 
-async function previewPass(pass: Pass): Promise<{ plan: Plan; changes: ObjectChange[] }> {
+async function previewBundle(pass: Pass): Promise<{ plan: Plan; changes: ObjectChange[] }> {
   const plan = await makePlan(pass);
   pass.bundle.selected = plan.namespaces && new Set(plan.namespaces);
   const dropped = [...pass.bundle.inventory].filter(([id, ref]) => isDropped(pass, plan, { id, ref }));
@@ -163,7 +162,8 @@ async function previewPass(pass: Pass): Promise<{ plan: Plan; changes: ObjectCha
   return { plan, changes: [...unique].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, each]) => each) };
 }
 
-async function withPreviewPass(cluster: Cluster, request: PreviewRequest, signal: AbortSignal) {
+/** Works on a copy of the bundle, so that nothing is stored. */
+export async function runPreview(cluster: Cluster, request: PreviewRequest, signal: AbortSignal) {
   const { bundle: name, content, action, serviceAccount } = request;
   const stored = cluster.bundles.get(name);
   const sequence = stored?.assignment.directive.sequence ?? [0, 0];
@@ -179,7 +179,7 @@ async function withPreviewPass(cluster: Cluster, request: PreviewRequest, signal
   for (const [id, entry] of stored?.inventory ?? []) bundle.inventory.set(id, entry);
   const pass = new Pass(cluster, bundle, signal, 'preview');
   try {
-    return await previewPass(pass);
+    return await previewBundle(pass);
   } finally {
     cluster.releaseWatches(pass.user);
     cluster.wakeups.clear(pass.user);
@@ -188,32 +188,5 @@ async function withPreviewPass(cluster: Cluster, request: PreviewRequest, signal
 
 /** What a request would change, from dry runs alone. */
 export async function previewChanges(cluster: Cluster, request: PreviewRequest, signal: AbortSignal) {
-  return withinBudget((await withPreviewPass(cluster, request, signal)).changes);
-}
-
-const WOULD: Record<ObjectChange['action'], string> = {
-  create: 'would be created',
-  update: 'would be updated',
-  recreate: 'would be deleted and created again',
-  prune: 'would be pruned',
-  keep: 'would stay',
-  error: 'would fail',
-};
-
-/** How an agent with --dry-run reports an assignment. */
-export async function dryRunOutcome(cluster: Cluster, assignment: Assignment, signal: AbortSignal): Promise<Outcome> {
-  const { directive } = assignment;
-  const { plan, changes } = await withPreviewPass(cluster, { ...assignment, ...directive }, signal);
-  const verdicts = changes.map((each): Verdict => {
-    const detail = each.message ?? each.fields?.map(({ path }) => path).join(', ');
-    const message = detail ? `${WOULD[each.action]}: ${detail}` : WOULD[each.action];
-    return { ref: each, state: 'Pending', message, applied: false, healthy: false };
-  });
-  const outcome = summarize({ verdicts, stayed: [], suspended: directive.suspend === true });
-  return {
-    ...outcome,
-    message: clipMessage(`dry run: ${outcome.message || 'nothing would change'}`),
-    clusterScoped: plan.clusterScoped,
-    ...(directive.action !== 'apply' && changes.length === 0 && { removed: true }),
-  };
+  return withinBudget((await runPreview(cluster, request, signal)).changes);
 }
