@@ -7,8 +7,8 @@ import { KINDS } from '../../shared/kube/kinds.ts';
 import { DEFAULT_NAMESPACE } from '../../shared/resources/names.ts';
 import type { TargetCluster } from '../../shared/resources/target-cluster.ts';
 import { backoffDelay, sleep } from '../../shared/runtime/backoff.ts';
+import { clusterName, timeoutOption } from '../arguments.ts';
 import { type ClientOptions, connect, withClientFlags } from '../client.ts';
-import { clusterName, timeoutOption } from '../status/flags.ts';
 
 export interface ClusterCommandOptions extends ClientOptions {
   timeout: number;

@@ -2,9 +2,9 @@ import { createInterface } from 'node:readline';
 import type { Command } from 'commander';
 import { UserError } from '../../shared/errors.ts';
 import { ANNOTATIONS } from '../../shared/resources/names.ts';
+import { BundleOperation, operationCommand } from '../bundle-operation.ts';
 import type { ClientOptions } from '../client.ts';
 import { plain, print } from '../output/text.ts';
-import { BundleOperation, operationCommand } from '../status/operation.ts';
 
 async function saysYes(question: string): Promise<boolean> {
   process.stderr.write(`${question} [y/N] `);

@@ -1,7 +1,8 @@
 import type { Command } from 'commander';
+import { clusterName, examples } from '../arguments.ts';
 import { type ClusterReport, clusterDetail, clusterTable } from '../output/clusters.ts';
 import { withCauses } from '../status/causes.ts';
-import { clusterName, clusterSource, examples, type SourceOptions, withSourceFlags } from '../status/flags.ts';
+import { clusterSource, type SourceOptions, withSourceFlags } from '../status/flags.ts';
 import { type ShowOptions, show, withShowFlags } from '../status/show.ts';
 
 interface Options extends SourceOptions, ShowOptions {

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { crdManifests } from '../../shared/resources/crds.ts';
+import { examples } from '../arguments.ts';
 import { yamlStream } from '../output/yaml.ts';
-import { examples } from '../status/flags.ts';
 
 export function register(program: Command): void {
   program

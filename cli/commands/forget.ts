@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { UserError } from '../../shared/errors.ts';
 import { ANNOTATIONS } from '../../shared/resources/names.ts';
+import { examples } from '../arguments.ts';
 import {
   type ClusterCommandOptions,
   ClusterHandle,
@@ -8,7 +9,6 @@ import {
   workloadsOption,
 } from '../clusters/cluster-command.ts';
 import { plain } from '../output/text.ts';
-import { examples } from '../status/flags.ts';
 
 export function register(program: Command): void {
   clusterCommand(

@@ -1,9 +1,10 @@
 import type { Command } from 'commander';
 import { keyOf } from '../../shared/kube/objects.ts';
+import { examples } from '../arguments.ts';
 import { historyTable } from '../output/bundles.ts';
 import { render } from '../output/format.ts';
 import { print } from '../output/text.ts';
-import { bundleSource, examples, type SourceOptions, withSourceFlags } from '../status/flags.ts';
+import { bundleSource, type SourceOptions, withSourceFlags } from '../status/flags.ts';
 import { bundleName } from '../status/source.ts';
 
 async function history(name: string, options: SourceOptions): Promise<void> {

@@ -14,11 +14,11 @@ import {
   decodeCredentials,
   HANDLED_ANNOTATIONS,
 } from '../../shared/wire/credentials.ts';
+import { examples } from '../arguments.ts';
 import { type ClusterCommandOptions, ClusterHandle, clusterCommand } from '../clusters/cluster-command.ts';
 import { localRedisHost, mergeTenants, parseLabels, parseTenants } from '../clusters/registration.ts';
 import { plain } from '../output/text.ts';
 import { yamlStream } from '../output/yaml.ts';
-import { examples } from '../status/flags.ts';
 
 interface JoinOptions extends ClusterCommandOptions {
   label?: string[];

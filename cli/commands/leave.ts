@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { ANNOTATIONS } from '../../shared/resources/names.ts';
+import { examples } from '../arguments.ts';
 import {
   type ClusterCommandOptions,
   ClusterHandle,
@@ -7,7 +8,6 @@ import {
   workloadsOption,
 } from '../clusters/cluster-command.ts';
 import { plain } from '../output/text.ts';
-import { examples } from '../status/flags.ts';
 
 export function register(program: Command): void {
   clusterCommand(program, 'leave', 'drain a cluster, then revoke its credentials and unregister it', 300_000)

@@ -4,12 +4,12 @@ import { KubeError } from '../../shared/kube/errors.ts';
 import { KINDS } from '../../shared/kube/kinds.ts';
 import { nameOf } from '../../shared/manifests/validate.ts';
 import type { SyncBundle } from '../../shared/resources/sync-bundle.ts';
+import { examples, timeoutOption } from '../arguments.ts';
 import { connect } from '../client.ts';
 import { note, plain, print } from '../output/text.ts';
 import { type PushOptions, readRequest, withPushFlags } from '../push/request.ts';
 import { Push } from '../push/write.ts';
-import { examples, timeoutOption } from '../status/flags.ts';
-import { waitForBundle } from '../wait.ts';
+import { waitForBundle } from '../status/wait.ts';
 
 const DEFAULT_TIMEOUT_MS = 10 * 60_000;
 

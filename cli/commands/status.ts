@@ -1,9 +1,10 @@
 import type { Command } from 'commander';
 import { UserError } from '../../shared/errors.ts';
 import { keyOf } from '../../shared/kube/objects.ts';
+import { examples } from '../arguments.ts';
 import { type BundleReport, bundleDetail, bundleTable } from '../output/bundles.ts';
 import { withCauses } from '../status/causes.ts';
-import { bundleSource, examples, type SourceOptions, withClusterFlags, withSourceFlags } from '../status/flags.ts';
+import { bundleSource, type SourceOptions, withClusterFlags, withSourceFlags } from '../status/flags.ts';
 import { type ShowOptions, show, withShowFlags } from '../status/show.ts';
 import { type BundleName, bundleName, type ListedBundle, type StatusSource } from '../status/source.ts';
 

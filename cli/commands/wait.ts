@@ -1,19 +1,12 @@
 import type { Command } from 'commander';
 import type { State } from '../../shared/resources/names.ts';
+import { examples, timeoutOption } from '../arguments.ts';
 import { bundleTable } from '../output/bundles.ts';
 import { render } from '../output/format.ts';
 import { note, print } from '../output/text.ts';
-import {
-  bundleSource,
-  examples,
-  type SourceOptions,
-  stateOption,
-  timeoutOption,
-  withClusterFlags,
-  withSourceFlags,
-} from '../status/flags.ts';
+import { bundleSource, type SourceOptions, stateOption, withClusterFlags, withSourceFlags } from '../status/flags.ts';
 import { bundleName } from '../status/source.ts';
-import { WAIT_EXIT, waitOn } from '../wait.ts';
+import { WAIT_EXIT, waitOn } from '../status/wait.ts';
 
 interface Options extends SourceOptions {
   state: State;

@@ -1,8 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { parseDuration } from '../../shared/duration.ts';
-import { messageOf } from '../../shared/errors.ts';
-import { objectName } from '../../shared/resources/fields.ts';
 import { DEFAULT_NAMESPACE, STATES, type State } from '../../shared/resources/names.ts';
+import { clusterName } from '../arguments.ts';
 import { connect, withClientFlags } from '../client.ts';
 import { contextNamespace, type HubOptions, hubApi, withHubFlags } from '../hub-api.ts';
 import { type Format, withOutputFlag } from '../output/format.ts';
@@ -25,32 +23,12 @@ export function withClusterFlags(command: Command, description: string): Command
     .option('--hub-namespace <name>', 'without --hub-url: where the TargetClusters are, if they cannot be found');
 }
 
-export function clusterName(name: string): string {
-  if (!objectName.safeParse(name).success) throw new InvalidArgumentError('That is not a valid cluster name.');
-  return name;
-}
-
 export function stateOption(description: string): Option {
   return new Option('--state <state>', `${description}: ${STATES.join(', ')}`).argParser((text): State => {
     const state = STATES.find((known) => known.toLowerCase() === text.toLowerCase());
     if (!state) throw new InvalidArgumentError(`The states are ${STATES.join(', ')}.`);
     return state;
   });
-}
-
-/** Its value is in milliseconds. */
-export function timeoutOption(description: string): Option {
-  return new Option('--timeout <duration>', description).argParser((text) => {
-    try {
-      return parseDuration(text);
-    } catch (error) {
-      throw new InvalidArgumentError(messageOf(error));
-    }
-  });
-}
-
-export function examples(...lines: string[]): string {
-  return `\nExamples:\n${lines.map((line) => `  ${line}`).join('\n')}`;
 }
 
 export function bundleSource(options: SourceOptions): StatusSource {

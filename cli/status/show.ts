@@ -3,9 +3,10 @@ import { formatDuration } from '../../shared/duration.ts';
 import { messageOf, UserError } from '../../shared/errors.ts';
 import type { State } from '../../shared/resources/names.ts';
 import { sleep } from '../../shared/runtime/backoff.ts';
+import { timeoutOption } from '../arguments.ts';
 import { type Format, render } from '../output/format.ts';
 import { note, print } from '../output/text.ts';
-import { stateOption, timeoutOption } from './flags.ts';
+import { stateOption } from './flags.ts';
 import type { StatusSource } from './source.ts';
 
 const WATCH_INTERVAL_MS = 1000;

@@ -1,17 +1,17 @@
-import type { BundleView } from '../shared/api/views.ts';
-import { approveCommand, describeCounts } from '../shared/api/wording.ts';
-import { formatDuration } from '../shared/duration.ts';
-import { messageOf, UserError } from '../shared/errors.ts';
-import type { KubeClient } from '../shared/kube/client.ts';
-import { hasStatus } from '../shared/kube/errors.ts';
-import { keyOf } from '../shared/kube/objects.ts';
-import type { State } from '../shared/resources/names.ts';
-import { sleep } from '../shared/runtime/backoff.ts';
-import { HubError } from './hub-api.ts';
-import { note, plain, print } from './output/text.ts';
-import { kubeSource } from './status/kube-source.ts';
-import { within } from './status/show.ts';
-import type { BundleName, StatusSource } from './status/source.ts';
+import type { BundleView } from '../../shared/api/views.ts';
+import { approveCommand, describeCounts } from '../../shared/api/wording.ts';
+import { formatDuration } from '../../shared/duration.ts';
+import { messageOf, UserError } from '../../shared/errors.ts';
+import type { KubeClient } from '../../shared/kube/client.ts';
+import { hasStatus } from '../../shared/kube/errors.ts';
+import { keyOf } from '../../shared/kube/objects.ts';
+import type { State } from '../../shared/resources/names.ts';
+import { sleep } from '../../shared/runtime/backoff.ts';
+import { HubError } from '../hub-api.ts';
+import { note, plain, print } from '../output/text.ts';
+import { kubeSource } from './kube-source.ts';
+import { within } from './show.ts';
+import type { BundleName, StatusSource } from './source.ts';
 
 export const WAIT_EXIT = { reached: 0, failed: 1, error: 2, timedOut: 3 } as const;
 

@@ -2,8 +2,8 @@ import type { PreviewResult } from '../../shared/api/views.ts';
 import { describeObject } from '../../shared/kube/objects.ts';
 import { listSome } from '../../shared/text.ts';
 import type { ObjectChange } from '../../shared/wire/bundle.ts';
-import { indent } from '../output/table.ts';
-import { paint, plain, type Style } from '../output/text.ts';
+import { indent } from './table.ts';
+import { paint, plain, type Style } from './text.ts';
 import { changedLines } from './text-diff.ts';
 
 export const DIFF_EXIT = { same: 0, changed: 1, failed: 2 } as const;

@@ -1,0 +1,24 @@
+import { InvalidArgumentError, Option } from 'commander';
+import { parseDuration } from '../shared/duration.ts';
+import { messageOf } from '../shared/errors.ts';
+import { objectName } from '../shared/resources/fields.ts';
+
+export function clusterName(name: string): string {
+  if (!objectName.safeParse(name).success) throw new InvalidArgumentError('That is not a valid cluster name.');
+  return name;
+}
+
+/** Its value is in milliseconds. */
+export function timeoutOption(description: string): Option {
+  return new Option('--timeout <duration>', description).argParser((text) => {
+    try {
+      return parseDuration(text);
+    } catch (error) {
+      throw new InvalidArgumentError(messageOf(error));
+    }
+  });
+}
+
+export function examples(...lines: string[]): string {
+  return `\nExamples:\n${lines.map((line) => `  ${line}`).join('\n')}`;
+}
