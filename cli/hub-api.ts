@@ -5,7 +5,7 @@ import { isLoopback } from '../shared/api/loopback.ts';
 import { messageOf, UserError } from '../shared/errors.ts';
 import { parseJson } from '../shared/json.ts';
 import type { Connection } from '../shared/kube/connection.ts';
-import { loadConnection } from '../shared/kube/credentials.ts';
+import { loadConnection } from '../shared/kube/load-connection.ts';
 import { isRecord } from '../shared/kube/objects.ts';
 import type { ClientOptions } from './client.ts';
 import { plain } from './output/text.ts';

@@ -2,7 +2,7 @@ import { type Path, parsePointer } from '../../shared/json-pointer.ts';
 import { isMapping } from '../../shared/manifests/fields.ts';
 import { matchesTarget } from '../../shared/resources/selectors.ts';
 import { isAutoscaled } from '../drift/autoscalers.ts';
-import { field } from '../health/fields.ts';
+import { field } from '../fields.ts';
 import type { Pass } from '../reconcile/pass.ts';
 import type { Plan, Want } from '../reconcile/plan.ts';
 

@@ -3,7 +3,7 @@ import type { Path } from '../../shared/json-pointer.ts';
 import { isRecord, type KubeObject, type ManagedFieldsEntry } from '../../shared/kube/objects.ts';
 import { FIELD_MANAGER, GROUP, LAST_APPLIED } from '../../shared/resources/names.ts';
 import { overlap } from '../drift/diff.ts';
-import { field } from '../health/fields.ts';
+import { field } from '../fields.ts';
 
 const MAX_MANAGER_LENGTH = 128;
 /** It must not begin as the managers of bundles do. */

@@ -1,7 +1,7 @@
 import { hasStatus } from '../../shared/kube/errors.ts';
 import { KINDS } from '../../shared/kube/kinds.ts';
 import { groupOf, type KubeObject } from '../../shared/kube/objects.ts';
-import { text } from '../health/fields.ts';
+import { text } from '../fields.ts';
 import { Problem } from '../reconcile/failures.ts';
 import type { Pass } from '../reconcile/pass.ts';
 import type { Plan, Want } from '../reconcile/plan.ts';

@@ -6,7 +6,7 @@ import { ANNOTATIONS, FIELD_MANAGER, LABELS } from '../../shared/resources/names
 import { formatTime } from '../../shared/time.ts';
 import type { Sequence } from '../../shared/wire/sequence.ts';
 import { isHandEdit, isSharer, lastWriter, ownsAnything, wroteAnnotation } from '../apply/managed-fields.ts';
-import { field } from '../health/fields.ts';
+import { field } from '../fields.ts';
 import { podSelectorOf } from '../health/pod-causes.ts';
 import { builtInHealth, type Health, hasFinished } from '../health/rules.ts';
 import { keepOf } from '../reconcile/desired.ts';

@@ -4,10 +4,10 @@ import { LAST_APPLIED } from '../../shared/resources/names.ts';
 import { matchesTarget } from '../../shared/resources/selectors.ts';
 import type { ApplyPolicy } from '../../shared/wire/bundle.ts';
 import type { Live } from '../drift/live.ts';
+import { number } from '../fields.ts';
 import { SECRET } from '../reconcile/order.ts';
 import type { Pass } from '../reconcile/pass.ts';
 import type { Want } from '../reconcile/plan.ts';
-import { number } from './fields.ts';
 import { findPodCause } from './pod-causes.ts';
 import { failed, HEALTHY, type Health, progressing, unobserved } from './rules.ts';
 

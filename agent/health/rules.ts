@@ -1,8 +1,8 @@
 import type { Kind } from '../../shared/kube/kinds.ts';
 import type { KubeObject } from '../../shared/kube/objects.ts';
+import { field, items, number, text } from '../fields.ts';
 import { CRD, groupKindOf } from '../reconcile/order.ts';
 import { clipMessage } from '../reconcile/outcome.ts';
-import { field, items, number, text } from './fields.ts';
 
 export interface Health {
   state: 'Ready' | 'Progressing' | 'Failed';

@@ -9,7 +9,7 @@ import { type Task, taskFor } from '../apply/task.ts';
 import { createNamespace, dryRun, mayCreateNamespace } from '../apply/write.ts';
 import { diffObjects } from '../drift/diff.ts';
 import { describeHold, isHeld, project } from '../drift/live.ts';
-import { text } from '../health/fields.ts';
+import { text } from '../fields.ts';
 import { findClaims, takesClaimsAlong } from '../prune/claims.ts';
 import { isCollectable, isOwned } from '../prune/decide.ts';
 import { fateOf } from '../prune/fate.ts';

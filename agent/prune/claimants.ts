@@ -1,6 +1,6 @@
 import { groupOf } from '../../shared/kube/objects.ts';
 import type { ServiceAccountRef } from '../../shared/resources/target-cluster.ts';
-import { field } from '../health/fields.ts';
+import { field } from '../fields.ts';
 import { isInNamespace } from '../reconcile/order.ts';
 import type { Pass } from '../reconcile/pass.ts';
 import type { Located } from './release.ts';

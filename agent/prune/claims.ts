@@ -4,7 +4,7 @@ import { labelSelector } from '../../shared/resources/fields.ts';
 import { ANNOTATIONS } from '../../shared/resources/names.ts';
 import { matchesSelector } from '../../shared/resources/selectors.ts';
 import { isHeld, project } from '../drift/live.ts';
-import { field, items, text } from '../health/fields.ts';
+import { field, items, text } from '../fields.ts';
 import { keepOf } from '../reconcile/desired.ts';
 import { groupKindOf } from '../reconcile/order.ts';
 import type { Verdict } from '../reconcile/outcome.ts';

@@ -1,7 +1,7 @@
 import { holdsOtherObjects } from '../../shared/deletion-rules.ts';
 import type { KubeObject } from '../../shared/kube/objects.ts';
 import { type Live, project } from '../drift/live.ts';
-import { text } from '../health/fields.ts';
+import { text } from '../fields.ts';
 import { Outdated } from '../reconcile/failures.ts';
 import type { Verdict } from '../reconcile/outcome.ts';
 import type { Pass } from '../reconcile/pass.ts';

@@ -7,7 +7,7 @@ import { ANNOTATIONS, LABELS } from '../../shared/resources/names.ts';
 import type { Logger } from '../../shared/telemetry/logger.ts';
 import { STRAY_EPOCH } from '../../shared/wire/sequence.ts';
 import { project } from '../drift/live.ts';
-import { field, items, text } from '../health/fields.ts';
+import { field, items, text } from '../fields.ts';
 import { pruneRulesOf } from '../reconcile/desired.ts';
 import { inParallel } from '../reconcile/parallel.ts';
 import type { Pass } from '../reconcile/pass.ts';

@@ -3,7 +3,7 @@ import type { KubeObject, ObjectRef } from '../../shared/kube/objects.ts';
 import { ANNOTATIONS } from '../../shared/resources/names.ts';
 import type { BundleContent, DesiredObject } from '../../shared/wire/bundle.ts';
 import { scaleTargetOf } from '../drift/autoscalers.ts';
-import { field, items, text } from '../health/fields.ts';
+import { field, items, text } from '../fields.ts';
 import type { PruneRules } from '../state/inventory.ts';
 import { CRD, groupKindOf, rankOf } from './order.ts';
 

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { KubeClient } from '../../shared/kube/client.ts';
-import { loadConnection } from '../../shared/kube/credentials.ts';
 import { KINDS } from '../../shared/kube/kinds.ts';
+import { loadConnection } from '../../shared/kube/load-connection.ts';
 import { startCluster } from '../local/cluster.ts';
 import { startEtcd } from '../local/etcd.ts';
 import { installCrds } from '../local/install-crds.ts';

@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { messageOf, UserError } from '../../shared/errors.ts';
+import { ManifestError } from '../../shared/manifests/errors.ts';
 import { deleteFields, type Fields, isMapping, mappingAt } from '../../shared/manifests/fields.ts';
-import { ManifestError } from '../../shared/manifests/limits.ts';
 import { splitDocuments, toUtf8 } from '../../shared/manifests/stream.ts';
 import { parseYaml } from '../../shared/manifests/yaml.ts';
 import { API_VERSION, LAST_APPLIED } from '../../shared/resources/names.ts';

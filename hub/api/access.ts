@@ -6,7 +6,7 @@ import type { KubeClient } from '../../shared/kube/client.ts';
 import { KINDS, type Kind } from '../../shared/kube/kinds.ts';
 import { GROUP } from '../../shared/resources/names.ts';
 import type { Logger } from '../../shared/telemetry/logger.ts';
-import { type Scope, scopeOf, WHOLE_FLEET } from '../status/view-entries.ts';
+import { type Scope, scopeOf, WHOLE_FLEET } from '../status/view-scope.ts';
 import { HttpProblem } from './problems.ts';
 
 export interface Caller {

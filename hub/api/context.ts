@@ -9,7 +9,7 @@ import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import type { Registry } from 'prom-client';
 import type { KubeClient } from '../../shared/kube/client.ts';
 import type { FleetView } from '../status/fleet-view.ts';
-import { type Scope, scopeOf } from '../status/view-entries.ts';
+import { type Scope, scopeOf } from '../status/view-scope.ts';
 import type { Authenticate, Caller, ReviewClient } from './access.ts';
 import type { ApiBackend } from './backend.ts';
 import { HttpProblem } from './problems.ts';

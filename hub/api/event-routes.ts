@@ -3,7 +3,7 @@ import { Gauge } from 'prom-client';
 import * as z from 'zod';
 import { sleep } from '../../shared/runtime/backoff.ts';
 import type { FleetChange, FleetView } from '../status/fleet-view.ts';
-import { type Scope, sees } from '../status/view-entries.ts';
+import { type Scope, sees } from '../status/view-scope.ts';
 import { ACCESS_TTL_MS } from './access.ts';
 import { Allowance } from './allowance.ts';
 import { type App, type RouteContext, requestedScope, requireReady } from './context.ts';

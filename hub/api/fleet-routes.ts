@@ -9,7 +9,7 @@ import {
   summary,
 } from '../../shared/api/answers.ts';
 import { objectName } from '../../shared/resources/fields.ts';
-import { sees } from '../status/view-entries.ts';
+import { sees } from '../status/view-scope.ts';
 import type { App, RouteContext } from './context.ts';
 import { listQuery, noQuery } from './parameters.ts';
 import { HttpProblem } from './problems.ts';

@@ -1,5 +1,6 @@
+import { ManifestError } from '../../shared/manifests/errors.ts';
 import { type Fields, isMapping, setField } from '../../shared/manifests/fields.ts';
-import { MAX_OBJECT_BYTES, ManifestError, OBJECT_TOO_LARGE } from '../../shared/manifests/limits.ts';
+import { MAX_OBJECT_BYTES, OBJECT_TOO_LARGE } from '../../shared/manifests/limits.ts';
 
 export type Part = string | { expression: string };
 

@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { parsePointer } from '../../shared/json-pointer.ts';
+import { ManifestError } from '../../shared/manifests/errors.ts';
 import { type Fields, isMapping, setField } from '../../shared/manifests/fields.ts';
-import { checkBounds, MAX_OBJECT_BYTES, ManifestError } from '../../shared/manifests/limits.ts';
+import { checkBounds, MAX_OBJECT_BYTES } from '../../shared/manifests/limits.ts';
 import type { Override } from '../../shared/resources/sync-bundle.ts';
 
 // Patches copy what they change and share the rest, so they alter neither their input nor the bundle's spec.

@@ -6,8 +6,9 @@ import type { BundleView, ClusterFacts, PlacementView } from '../../shared/api/v
 import { keyOf } from '../../shared/kube/objects.ts';
 import { STATES, type State } from '../../shared/resources/names.ts';
 import { ScopedClusters } from './view-clusters.ts';
-import { BundleEntry, type Cell, type ClusterEntry, type Scope, sameCell, visibleCells } from './view-entries.ts';
+import { BundleEntry, type Cell, type ClusterEntry, sameCell, visibleCells } from './view-entries.ts';
 import { keysAfter, type PageQuery, StateIndex } from './view-index.ts';
+import type { Scope } from './view-scope.ts';
 
 /** `value` is undefined for a deletion. */
 export type FleetChange =

@@ -1,8 +1,9 @@
 import type { ClusterItem, Summary } from '../../shared/api/answers.ts';
 import { clusterState, countStates } from '../../shared/api/states.ts';
 import type { State } from '../../shared/resources/names.ts';
-import { type ClusterEntry, type Scope, sees, visibleCells } from './view-entries.ts';
+import { type ClusterEntry, visibleCells } from './view-entries.ts';
 import { StateIndex } from './view-index.ts';
+import { type Scope, sees } from './view-scope.ts';
 
 /** The clusters as one scope sees them. Changes are only noted as they come, and worked in when someone reads. */
 export class ScopedClusters {

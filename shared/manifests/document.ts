@@ -1,5 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { ANNOTATIONS } from '../resources/names.ts';
+import { ManifestError } from './errors.ts';
 import { isMapping } from './fields.ts';
 import { translateHelm } from './helm.ts';
 import { type Placed, parseJsonStream } from './json-stream.ts';
@@ -10,7 +11,6 @@ import {
   MAX_BUNDLE_BYTES,
   MAX_OBJECT_BYTES,
   MAX_OBJECTS,
-  ManifestError,
   TOO_MANY_OBJECTS,
 } from './limits.ts';
 import { stripLiveState } from './live-state.ts';

@@ -1,5 +1,6 @@
 import { parseJson } from '../json.ts';
-import { checkBounds, MAX_DEPTH, MAX_OBJECTS, ManifestError, TOO_DEEP, TOO_MANY_OBJECTS } from './limits.ts';
+import { ManifestError } from './errors.ts';
+import { checkBounds, MAX_DEPTH, MAX_OBJECTS, TOO_DEEP, TOO_MANY_OBJECTS } from './limits.ts';
 import { countLines } from './yaml.ts';
 
 export interface Placed {

@@ -1,4 +1,4 @@
-import { UserError } from '../errors.ts';
+import { ManifestError } from './errors.ts';
 
 export const MIB = 1024 * 1024;
 export const MAX_BUNDLE_BYTES = 64 * MIB;
@@ -15,17 +15,6 @@ export const BUNDLE_TOO_LARGE = `the bundle is larger than the limit of ${MAX_BU
 export const TOO_MANY_OBJECTS = 'the bundle has more than the limit of 10,000 objects';
 export const OBJECT_TOO_LARGE = `the object is larger than the limit of ${MAX_OBJECT_BYTES / MIB} MiB`;
 export const TOO_DEEP = `nesting is deeper than the limit of ${MAX_DEPTH} levels`;
-
-/** A mistake in one document. The message never quotes a value, since any document may hold a secret. */
-export class ManifestError extends UserError {
-  /** Lines before the mistake, counted from the start of the document. */
-  readonly line: number | undefined;
-
-  constructor(message: string, line?: number) {
-    super(message);
-    this.line = line;
-  }
-}
 
 /** By byte. What opens a collection counts twice, since a collection takes more memory than a scalar. */
 const WEIGHTS = Uint8Array.from({ length: 256 }, (_, byte) => {

@@ -2,15 +2,8 @@ import { hash } from 'node:crypto';
 import { UserError } from '../errors.ts';
 import { Pacer } from '../runtime/pacer.ts';
 import { itemPrefix, type ParsedDocument, type ParsedObject, parseDocument } from './document.ts';
-import {
-  BUNDLE_TOO_LARGE,
-  MAX_BUNDLE_BYTES,
-  MAX_DOCUMENTS,
-  MAX_OBJECTS,
-  ManifestError,
-  MIB,
-  TOO_MANY_OBJECTS,
-} from './limits.ts';
+import { ManifestError } from './errors.ts';
+import { BUNDLE_TOO_LARGE, MAX_BUNDLE_BYTES, MAX_DOCUMENTS, MAX_OBJECTS, MIB, TOO_MANY_OBJECTS } from './limits.ts';
 import { parseOffThread } from './parser-pool.ts';
 import { splitDocuments, toUtf8, unpack } from './stream.ts';
 

@@ -1,6 +1,7 @@
 import { promisify } from 'node:util';
 import { brotliDecompress, gunzip } from 'node:zlib';
-import { BUNDLE_TOO_LARGE, ManifestError, MIB } from './limits.ts';
+import { ManifestError } from './errors.ts';
+import { BUNDLE_TOO_LARGE, MIB } from './limits.ts';
 
 const UNPACKERS = [
   { suffix: '.gz', format: 'gzip', unpack: promisify(gunzip) },

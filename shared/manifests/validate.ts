@@ -2,8 +2,9 @@ import { parseDuration } from '../duration.ts';
 import { isBuiltInClusterScoped } from '../kube/kinds.ts';
 import { describeObject, groupOf, identityOf, type KubeObject, type ObjectRef } from '../kube/objects.ts';
 import { ANNOTATIONS, GROUP } from '../resources/names.ts';
+import { ManifestError } from './errors.ts';
 import { type Fields, isMapping, setField } from './fields.ts';
-import { MAX_OBJECT_BYTES, ManifestError, OBJECT_TOO_LARGE } from './limits.ts';
+import { MAX_OBJECT_BYTES, OBJECT_TOO_LARGE } from './limits.ts';
 import type { Manifest } from './manifest.ts';
 
 export const isSecret = ({ apiVersion, kind }: Pick<ObjectRef, 'apiVersion' | 'kind'>) =>

@@ -86,7 +86,7 @@ export async function runService({ component, options, build }: Service): Promis
 /** A pod has no kubeconfig, and so keeps the code that reads one out of its memory. */
 async function connectionFor(options: CommonOptions): Promise<Connection> {
   if (kubeconfigPaths(options.kubeconfig, process.env).length === 0) return podConnection(options, process.env);
-  return (await import('../kube/credentials.ts')).loadConnection(options);
+  return (await import('../kube/load-connection.ts')).loadConnection(options);
 }
 
 async function runParts(group: PartGroup, stopping: AbortSignal, log: Logger): Promise<void> {

@@ -1,5 +1,5 @@
 import { beforeAll, expect, test } from 'vitest';
-import { WHOLE_FLEET } from '../../hub/status/view-entries.ts';
+import { WHOLE_FLEET } from '../../hub/status/view-scope.ts';
 import { STATES } from '../../shared/resources/names.ts';
 import { launchBrowser, openPage } from '../support/browser.ts';
 import { configMap, eventually, sandbox, startFleet, unique } from '../support/index.ts';

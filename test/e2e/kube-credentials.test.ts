@@ -7,7 +7,7 @@ import { generate } from 'selfsigned';
 import { afterEach, beforeAll, expect, test, vi } from 'vitest';
 import { messageOf, UserError } from '../../shared/errors.ts';
 import { KubeClient } from '../../shared/kube/client.ts';
-import { loadConnection } from '../../shared/kube/credentials.ts';
+import { loadConnection } from '../../shared/kube/load-connection.ts';
 import { planes, sandbox, startPrivatePlane, unique } from '../support/index.ts';
 
 const plane = planes.two;

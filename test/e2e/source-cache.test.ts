@@ -1,8 +1,8 @@
 import { afterAll, describe, expect, test } from 'vitest';
 import { Sources } from '../../hub/sources/sources.ts';
 import { KubeClient } from '../../shared/kube/client.ts';
-import { loadConnection } from '../../shared/kube/credentials.ts';
 import { Discovery } from '../../shared/kube/discovery.ts';
+import { loadConnection } from '../../shared/kube/load-connection.ts';
 import { syncBundleSpec } from '../../shared/resources/sync-bundle.ts';
 import { createLogger } from '../../shared/telemetry/logger.ts';
 import { configMap, eventually, KINDS, planes, sandbox, unique } from '../support/index.ts';

@@ -5,7 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { pipeline } from 'node:stream';
 import { LOOPBACK } from '../../cli/local/ports.ts';
 import { KubeClient } from '../../shared/kube/client.ts';
-import { loadConnection } from '../../shared/kube/credentials.ts';
+import { loadConnection } from '../../shared/kube/load-connection.ts';
 import type { Plane } from './plane.ts';
 import { sandbox } from './sandbox.ts';
 

@@ -3,7 +3,7 @@ import { hash } from 'node:crypto';
 import { Registry } from 'prom-client';
 import { AGENT_CONTROLLERS, ClusterTarget } from '../../agent/reconcile/cluster-target.ts';
 import { KubeClient } from '../../shared/kube/client.ts';
-import { loadConnection } from '../../shared/kube/credentials.ts';
+import { loadConnection } from '../../shared/kube/load-connection.ts';
 import { createLogger } from '../../shared/telemetry/logger.ts';
 import { applyPolicy, type Outcome, outcome as outcomeSchema } from '../../shared/wire/bundle.ts';
 import { eventually } from './eventually.ts';

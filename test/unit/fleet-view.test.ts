@@ -2,7 +2,7 @@ import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { FleetView } from '../../hub/status/fleet-view.ts';
 import { placementOf } from '../../hub/status/placement-state.ts';
-import { scopeOf, sees, WHOLE_FLEET } from '../../hub/status/view-entries.ts';
+import { scopeOf, sees, WHOLE_FLEET } from '../../hub/status/view-scope.ts';
 import { countStates, urgentFirst } from '../../shared/api/states.ts';
 import { keyOf, splitKey } from '../../shared/kube/objects.ts';
 import { bundleView, clusterFacts, placementView } from '../support/served-view.ts';

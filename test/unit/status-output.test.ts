@@ -7,7 +7,7 @@ import { align } from '../../cli/output/table.ts';
 import { plain } from '../../cli/output/text.ts';
 import { bundleViewOf, placementOn } from '../../cli/status/resource-views.ts';
 import { filterGrid } from '../../hub/dashboard/client/grid-filter.ts';
-import { WHOLE_FLEET } from '../../hub/status/view-entries.ts';
+import { WHOLE_FLEET } from '../../hub/status/view-scope.ts';
 import { forgetCommand } from '../../shared/api/wording.ts';
 import { bundleView, filledView, placementView } from '../support/served-view.ts';
 
