@@ -2,7 +2,7 @@ import { ManifestError } from '../../shared/manifests/errors.ts';
 import { type Fields, isMapping, setField } from '../../shared/manifests/fields.ts';
 import { MAX_OBJECT_BYTES, OBJECT_TOO_LARGE } from '../../shared/manifests/limits.ts';
 
-export type Part = string | { expression: string };
+export type TextPart = string | { expression: string };
 
 /** Finds the brace that closes an expression, past those of CEL's own maps and strings. */
 function endOfExpression(text: string, start: number): number {
@@ -23,8 +23,8 @@ function endOfExpression(text: string, start: number): number {
   throw new ManifestError('a "${" is never closed; write "$${" for a literal one');
 }
 
-export function splitExpressions(text: string): Part[] {
-  const parts: Part[] = [];
+export function splitExpressions(text: string): TextPart[] {
+  const parts: TextPart[] = [];
   let from = 0;
   for (let at = text.indexOf('${'); at >= 0; at = text.indexOf('${', from)) {
     if (at > from && text[at - 1] === '$') {
@@ -44,7 +44,7 @@ export function splitExpressions(text: string): Part[] {
 /** Copies a JSON value, replacing each string value that has a `${` in it. Keys are left alone. */
 export function mapTemplatedStrings(
   value: unknown,
-  replace: (parts: Part[], path: string) => unknown,
+  replace: (parts: TextPart[], path: string) => unknown,
   path = '',
 ): unknown {
   if (typeof value === 'string') {
@@ -67,7 +67,7 @@ export function mapTemplatedStrings(
 /** Puts values in place of expressions. What they yield is data: it is never searched for expressions in its turn. */
 export function substitute(object: unknown, values: ReadonlyMap<string, unknown>): unknown {
   let size = 0;
-  const textOf = (part: Part) => {
+  const textOf = (part: TextPart) => {
     const value = typeof part === 'string' ? part : values.get(part.expression);
     if (value === null) throw new ManifestError('an expression within a longer string gives null');
     const text = typeof value === 'string' ? value : JSON.stringify(value);

@@ -11,7 +11,7 @@ import { findDuplicate, nameOf } from '../../shared/manifests/validate.ts';
 import { matchesSelector, matchesTarget } from '../../shared/resources/selectors.ts';
 import { Pacer } from '../../shared/runtime/pacer.ts';
 import { distinct, type InputPath, inputKey, inputsOf, type RenderTarget } from './inputs.ts';
-import { type Job, type NumberedOverride, needsRendering, type RenderSpec, Template } from './template.ts';
+import { type NumberedOverride, needsRendering, type RenderJob, type RenderSpec, Template } from './template.ts';
 import { WeakValues } from './weak-values.ts';
 
 const MAX_CLUSTERS = 50_000;
@@ -150,7 +150,7 @@ export class Renderer {
     return rendering;
   }
 
-  #startJob(cluster: RenderTarget): Job {
+  #startJob(cluster: RenderTarget): RenderJob {
     let spent = 0;
     let since = threadCpuMs();
     const pause = async () => {
@@ -163,7 +163,7 @@ export class Renderer {
     return { inputs: inputsOf(cluster), values: new Map(), pause };
   }
 
-  async #prepare(cluster: RenderTarget, job: Job): Promise<Variant> {
+  async #prepare(cluster: RenderTarget, job: RenderJob): Promise<Variant> {
     const candidates = this.#matching(cluster);
     const needsLabels = candidates.some(({ override }) => override.target?.labelSelector);
     const objects: Variant['objects'] = [];
@@ -197,7 +197,7 @@ export class Renderer {
     return { ...source, namespace: this.#spec.targetNamespace };
   }
 
-  async #renderObjects({ objects }: Variant, job: Job): Promise<Rendering['result']> {
+  async #renderObjects({ objects }: Variant, job: RenderJob): Promise<Rendering['result']> {
     if (objects instanceof RenderError) return objects;
     const manifests: Manifest[] = [];
     let bytes = 0;

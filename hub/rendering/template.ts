@@ -19,7 +19,7 @@ export type RenderSpec = Pick<SyncBundleSpec, 'injectLabels' | 'overrides' | 'ta
 };
 
 /** The work of rendering for one cluster. */
-export interface Job {
+export interface RenderJob {
   inputs: Inputs;
   /** By expression. */
   values: Map<string, unknown>;
@@ -99,7 +99,12 @@ export class Template {
   }
 
   /** Throws a `ManifestError`. */
-  static async build(source: Manifest, overrides: NumberedOverride[], spec: RenderSpec, job: Job): Promise<Template> {
+  static async build(
+    source: Manifest,
+    overrides: NumberedOverride[],
+    spec: RenderSpec,
+    job: RenderJob,
+  ): Promise<Template> {
     let object = parseJson(source.json);
     for (const { index, override } of overrides) {
       try {
@@ -139,7 +144,7 @@ export class Template {
   }
 
   /** Throws a `ManifestError`. */
-  async render(job: Job): Promise<Manifest> {
+  async render(job: RenderJob): Promise<Manifest> {
     if (typeof this.#content !== 'string') return this.#content;
     const key = inputKey(job.inputs, this.paths);
     const known = this.#results.get(key);

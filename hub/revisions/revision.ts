@@ -9,16 +9,17 @@ import type { HubSecret } from '../hub-secret.ts';
 import type { Shape } from '../ledger/ledger.ts';
 import { shapeOf } from '../placement/shapes.ts';
 import type { PackedContent, Packer } from '../publishing/content.ts';
+import type { RenderTarget } from '../rendering/inputs.ts';
 import { Renderer } from '../rendering/renderer.ts';
 import type { SourceContent } from '../sources/sources.ts';
 
 const FORMAT = 1;
 
-type RenderSpec = Pick<SyncBundleSpec, 'injectLabels' | 'substitute' | 'overrides'>;
+type RenderFields = Pick<SyncBundleSpec, 'injectLabels' | 'substitute' | 'overrides'>;
 
 interface Definition extends SourceContent {
   policy: ApplyPolicy;
-  render: RenderSpec;
+  render: RenderFields;
 }
 
 export interface Rendering {
@@ -67,14 +68,14 @@ export class Revision {
 
   /** The rendering, when it takes no work. */
   peek(cluster: TargetCluster): Rendering | undefined {
-    const manifests = this.#renderer.peek(inputsOf(cluster));
+    const manifests = this.#renderer.peek(renderTargetOf(cluster));
     return manifests && this.#renderings.get(manifests);
   }
 
   /** Throws a RenderError. */
   async render(cluster: TargetCluster): Promise<Rendering> {
     const { policy } = this.#definition;
-    const manifests = await this.#renderer.render(inputsOf(cluster));
+    const manifests = await this.#renderer.render(renderTargetOf(cluster));
     const rendering = this.#renderings.get(manifests) ?? {
       manifests,
       content: await this.#packer.pack(manifests, policy),
@@ -98,16 +99,16 @@ export class Revision {
 
   static decode(id: string, text: string, packer: Packer): Revision {
     const { render, ...rest } = parseVersioned(`revision ${id}`, text, stored, FORMAT);
-    return new Revision(id, { ...rest, render: parseJson(render) as RenderSpec }, packer);
+    return new Revision(id, { ...rest, render: parseJson(render) as RenderFields }, packer);
   }
 }
 
-const inputs = new WeakMap<TargetCluster, Parameters<Renderer['render']>[0]>();
+const renderTargets = new WeakMap<TargetCluster, RenderTarget>();
 
-function inputsOf(cluster: TargetCluster) {
+function renderTargetOf(cluster: TargetCluster) {
   const { name, labels = {} } = cluster.metadata;
-  const known = inputs.get(cluster) ?? { name, labels, values: cluster.spec.values ?? {} };
-  inputs.set(cluster, known);
+  const known = renderTargets.get(cluster) ?? { name, labels, values: cluster.spec.values ?? {} };
+  renderTargets.set(cluster, known);
   return known;
 }
 

@@ -16,7 +16,7 @@ const clusterScoped = (apiVersion: string, kind: string): Kind => ({
   namespaced: false,
 });
 
-/** The kinds that the code names. Every other kind comes from discovery. */
+/** The kinds that are known without discovery. Some are named nowhere else, and serve code that goes through them all. */
 export const KINDS = {
   configMap: namespaced('v1', 'ConfigMap'),
   event: namespaced('v1', 'Event'),
