@@ -5,8 +5,19 @@ import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { generate } from 'selfsigned';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { configMap, deployment, eventually, freePort, sandbox, startPrivatePlane, unique } from '../support/index.ts';
-import { annotated, object, reportOn, startTargetView, type TargetView, widgets } from '../support/target-view.ts';
+import {
+  annotated,
+  configMap,
+  deployment,
+  eventually,
+  freePort,
+  object,
+  sandbox,
+  startPrivatePlane,
+  unique,
+  widgets,
+} from '../support/index.ts';
+import { reportOn, startSettledView, type TargetView } from '../support/target-view.ts';
 
 let on: TargetView;
 let injector: { url: string; caBundle: string };
@@ -54,8 +65,7 @@ async function dryRun(manifest: any): Promise<any> {
 beforeAll(async () => {
   injector = await startInjector();
   dead = { ...injector, url: `https://127.0.0.1:${await freePort()}/` };
-  on = await startTargetView(await startPrivatePlane());
-  await on.settle();
+  on = await startSettledView(await startPrivatePlane());
 });
 
 describe.concurrent('admission and broken APIs', () => {

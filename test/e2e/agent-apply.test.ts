@@ -1,23 +1,26 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { conditionOf, configMap, deployment, eventually, planes, sandbox, unique } from '../support/index.ts';
 import {
   annotated,
   claim,
+  conditionOf,
+  configMap,
+  deployment,
+  eventually,
   job,
   object,
-  reportOn,
-  startTargetView,
-  type TargetView,
+  planes,
+  sandbox,
+  unique,
   widgets,
-} from '../support/target-view.ts';
+} from '../support/index.ts';
+import { reportOn, startSettledView, type TargetView } from '../support/target-view.ts';
 
 let on: TargetView;
 
 beforeAll(async () => {
-  on = await startTargetView(planes.one);
-  await on.settle();
+  on = await startSettledView(planes.one);
 });
 
 function withSelector(name: string, app: string, replicas = 1) {

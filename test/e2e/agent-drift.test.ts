@@ -1,8 +1,18 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { WatchCache } from '../../shared/kube/cache.ts';
 import { createLogger } from '../../shared/telemetry/logger.ts';
-import { configMap, deployment, eventually, KINDS, planes, sandbox, unique } from '../support/index.ts';
-import { annotated, object, reportOn, startTargetView, type TargetView } from '../support/target-view.ts';
+import {
+  annotated,
+  configMap,
+  deployment,
+  eventually,
+  KINDS,
+  object,
+  planes,
+  sandbox,
+  unique,
+} from '../support/index.ts';
+import { reportOn, startTargetView, type TargetView } from '../support/target-view.ts';
 
 let on: TargetView;
 

@@ -1,20 +1,21 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { configMap, deployment, eventually, planes, unique } from '../support/index.ts';
 import {
   annotated,
   claim,
+  configMap,
+  deployment,
+  eventually,
   object,
-  reportOn,
-  startTargetView,
-  type TargetView,
+  planes,
+  unique,
   widgets,
-} from '../support/target-view.ts';
+} from '../support/index.ts';
+import { reportOn, startSettledView, type TargetView } from '../support/target-view.ts';
 
 let on: TargetView;
 
 beforeAll(async () => {
-  on = await startTargetView(planes.one);
-  await on.settle();
+  on = await startSettledView(planes.one);
 });
 
 /** A change that empties a bundle would wait for approval, so each bundle keeps this one object. */

@@ -1,6 +1,6 @@
 import { beforeAll, expect, test } from 'vitest';
-import { configMap, deployment, eventually, KINDS, planes, unique } from '../support/index.ts';
-import { annotated, object, reportOn, startTargetView, type TargetView } from '../support/target-view.ts';
+import { annotated, configMap, deployment, eventually, KINDS, object, planes, unique } from '../support/index.ts';
+import { reportOn, startTargetView, type TargetView } from '../support/target-view.ts';
 
 let on: TargetView;
 

@@ -2,8 +2,20 @@ import { readFileSync } from 'node:fs';
 import { beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { SecretStore } from '../../shared/kube/secret-store.ts';
 import { DirectTarget, startDirectTarget } from '../support/direct-target.ts';
-import { configMap, deployment, eventually, KINDS, planes, unique } from '../support/index.ts';
-import { annotated, claim, job, LiveObjects, object, reportOn, widgets } from '../support/target-view.ts';
+import {
+  annotated,
+  claim,
+  configMap,
+  deployment,
+  eventually,
+  job,
+  KINDS,
+  object,
+  planes,
+  unique,
+  widgets,
+} from '../support/index.ts';
+import { LiveObjects, reportOn } from '../support/target-view.ts';
 
 const RBAC = 'rbac.authorization.k8s.io';
 const plane = planes.two;

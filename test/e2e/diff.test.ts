@@ -1,6 +1,15 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { configMap, eventually, type Fleet, KINDS, planes, startFleet, unique } from '../support/index.ts';
-import { asStream, gadgetDefinition } from '../support/manifest-streams.ts';
+import {
+  configMap,
+  eventually,
+  type Fleet,
+  gadgetDefinition,
+  KINDS,
+  planes,
+  startFleet,
+  unique,
+} from '../support/index.ts';
+import { asStream } from '../support/manifest-streams.ts';
 
 let fleet: Fleet;
 

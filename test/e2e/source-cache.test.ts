@@ -5,8 +5,8 @@ import { Discovery } from '../../shared/kube/discovery.ts';
 import { loadConnection } from '../../shared/kube/load-connection.ts';
 import { syncBundleSpec } from '../../shared/resources/sync-bundle.ts';
 import { createLogger } from '../../shared/telemetry/logger.ts';
-import { configMap, eventually, KINDS, planes, sandbox, unique } from '../support/index.ts';
-import { asStream, gadgetDefinition, objectsOf } from '../support/manifest-streams.ts';
+import { configMap, eventually, gadgetDefinition, KINDS, planes, sandbox, unique } from '../support/index.ts';
+import { asStream, objectsOf } from '../support/manifest-streams.ts';
 
 const SOURCE = { 'spokesync.dev/source': 'true' };
 const stop = new AbortController();

@@ -7,12 +7,13 @@ import {
   deployment,
   eventually,
   type Fleet,
+  gadgetDefinition,
   KINDS,
   planes,
   startFleet,
   unique,
 } from '../support/index.ts';
-import { asStream, gadgetDefinition } from '../support/manifest-streams.ts';
+import { asStream } from '../support/manifest-streams.ts';
 
 const SOURCE = { 'spokesync.dev/source': 'true' };
 let fleet: Fleet;

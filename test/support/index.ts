@@ -4,7 +4,7 @@ export { run } from '../../cli/local/run.ts';
 export { KINDS } from '../../shared/kube/kinds.ts';
 export { eventually } from './eventually.ts';
 export { conditionOf, Fleet, SHORT_LEASE, startFleet } from './fleet.ts';
-export { configMap, deployment } from './manifests.ts';
+export { annotated, claim, configMap, deployment, gadgetDefinition, job, object, widgets } from './manifests.ts';
 export { Plane } from './plane.ts';
 export { planes, startPlanes, startPrivatePlane } from './planes.ts';
 export { program, spawnSpokesync, spokesync, startService } from './program.ts';

@@ -17,19 +17,3 @@ export async function readObjects(content: string | Uint8Array, file?: string) {
 }
 
 export const asStream = (objects: object[]) => objects.map((object) => JSON.stringify(object)).join('\n---\n');
-
-/** A namespaced kind `Gadget` in that group, whose spec may hold anything. */
-export function gadgetDefinition(group: string) {
-  const openAPIV3Schema = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true };
-  return {
-    apiVersion: 'apiextensions.k8s.io/v1',
-    kind: 'CustomResourceDefinition',
-    metadata: { name: `gadgets.${group}` },
-    spec: {
-      group,
-      scope: 'Namespaced',
-      names: { kind: 'Gadget', plural: 'gadgets' },
-      versions: [{ name: 'v1', served: true, storage: true, schema: { openAPIV3Schema } }],
-    },
-  };
-}

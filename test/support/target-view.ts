@@ -1,58 +1,11 @@
 // One cluster of a fleet, as the agent's tests see it: bundles go in at the hub, and objects come out on the target.
+
 import { expect } from 'vitest';
 import { eventually } from './eventually.ts';
 import { type Fleet, type FleetOptions, startFleet } from './fleet.ts';
+import { object } from './manifests.ts';
 import type { Plane } from './plane.ts';
 import { unique } from './unique.ts';
-
-/** Puts `spokesync.dev/` annotations on a manifest. */
-export function annotated(manifest: any, annotations: Record<string, string>) {
-  const prefixed = Object.entries(annotations).map(([key, value]) => [`spokesync.dev/${key}`, value]);
-  const metadata = {
-    ...manifest.metadata,
-    annotations: { ...manifest.metadata.annotations, ...Object.fromEntries(prefixed) },
-  };
-  return { ...manifest, metadata };
-}
-
-export function object(apiVersion: string, kind: string, name: string, rest: any = {}) {
-  return { apiVersion, kind, ...rest, metadata: { name, ...rest.metadata } };
-}
-
-export function job(name: string, image = 'example.test/task:1', spec: object = {}) {
-  const template = { spec: { restartPolicy: 'Never', containers: [{ name: 'main', image }] } };
-  return object('batch/v1', 'Job', name, { spec: { backoffLimit: 0, template, ...spec } });
-}
-
-export function claim(name: string, spec: object = {}) {
-  const size = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
-  return object('v1', 'PersistentVolumeClaim', name, { spec: { ...size, ...spec } });
-}
-
-/** A CRD for kind Widget in a group of its own, and a maker of its resources. */
-export function widgets() {
-  const group = `${unique('widgets')}.example.test`;
-  const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
-  /** The last of `served` is stored. */
-  const crd = (served = ['v1'], unserved: string[] = [], spec: object = {}) =>
-    object('apiextensions.k8s.io/v1', 'CustomResourceDefinition', `widgets.${group}`, {
-      spec: {
-        group,
-        scope: 'Namespaced',
-        names: { kind: 'Widget', plural: 'widgets' },
-        versions: [...served, ...unserved].map((name) => ({
-          name,
-          served: served.includes(name),
-          storage: name === served.at(-1),
-          schema,
-        })),
-        ...spec,
-      },
-    });
-  const widget = (name: string, version = 'v1', rest: object = {}) =>
-    object(`${group}/${version}`, 'Widget', name, rest);
-  return { group, crd, widget };
-}
 
 /** Reads and hand edits of live objects, each named by its manifest. */
 export class LiveObjects {
@@ -151,6 +104,13 @@ export class TargetView extends LiveObjects {
 /** A fleet of one cluster. */
 export async function startTargetView(plane: Plane, options: FleetOptions = {}): Promise<TargetView> {
   return new TargetView(await startFleet({ ...options, clusters: [{ name: 'one', plane }] }), 'one');
+}
+
+/** The same, once its agent has made contact and handled a first bundle. */
+export async function startSettledView(plane: Plane): Promise<TargetView> {
+  const view = await startTargetView(plane);
+  await view.settle();
+  return view;
 }
 
 /** What a report says about one object. */
