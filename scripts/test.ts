@@ -1,8 +1,10 @@
 // `npm test`: every check, then every test. With arguments, only vitest, which gets them.
+
 import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
+import { join } from 'node:path';
+import { findChromium } from './chromium.ts';
 
 const tool = (name: string) => join('node_modules/.bin', name);
 const projects = ['tsconfig.json', 'scripts/tsconfig.json', 'hub/dashboard/client/tsconfig.json'].filter((path) =>
@@ -19,13 +21,6 @@ const CHECKS: [name: string, command: string, ...args: string[]][] = [
 
 function succeeds(command: string, ...args: string[]): boolean {
   return spawnSync(command, args, { stdio: 'inherit' }).status === 0;
-}
-
-function findChromium(): string | undefined {
-  const folders = (process.env.PATH ?? '').split(delimiter);
-  const names = ['chromium', 'chromium-browser', 'google-chrome'];
-  const onPath = names.flatMap((name) => folders.map((folder) => join(folder, name)));
-  return process.env.CHROMIUM || onPath.find((path) => existsSync(path));
 }
 
 function installChromium(): string | undefined {

@@ -1,13 +1,8 @@
-import { existsSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
 import { type Browser, type BrowserContextOptions, chromium } from 'playwright-core';
+import { findChromium } from '../../scripts/chromium.ts';
 
 function chromiumPath(): string {
-  const folders = (process.env.PATH ?? '').split(delimiter);
-  const onPath = ['chromium', 'chromium-browser', 'google-chrome'].flatMap((name) =>
-    folders.map((folder) => join(folder, name)),
-  );
-  const path = process.env.CHROMIUM || onPath.find((candidate) => existsSync(candidate));
+  const path = findChromium();
   if (!path) throw new Error('The dashboard tests need Chromium: put it on the PATH, or name it in CHROMIUM.');
   return path;
 }
