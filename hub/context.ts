@@ -27,7 +27,7 @@ export interface HubContext {
 }
 
 /** Every replica watches, renders and reads reports. Only the leader writes, and only once it has caught up. */
-export interface Role {
+interface Role {
   readonly leading: boolean;
   assertLeading(): void;
 }

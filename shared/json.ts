@@ -1,5 +1,5 @@
 /** An integer too large for a double. `JSON.stringify` writes its digits back unchanged. */
-export interface RawNumber {
+interface RawNumber {
   readonly rawJSON: string;
 }
 

@@ -5,7 +5,7 @@ import type { Spec } from '../reconcile/desired.ts';
 import type { Entry } from '../state/inventory.ts';
 import type { Ownership } from './ownership.ts';
 
-export interface Situation {
+interface Situation {
   spec: Pick<Spec, 'hash' | 'mode'>;
   entry: Pick<Entry, 'hash' | 'baseline' | 'ignored' | 'stale' | 'finished'>;
   live: Live | undefined;

@@ -24,7 +24,7 @@ import { create, mark, readAgain, update } from './write.ts';
 /** A lost baseline costs one needless apply, so it is not worth a write of its own right away. */
 const LAZY_SAVE_MS = 5000;
 
-export interface Subject {
+interface Subject {
   task: Task;
   entry: Entry;
   live: Live | undefined;

@@ -7,7 +7,7 @@ import { dryRun, readAgain } from '../apply/write.ts';
 import { type Difference, diffObjects, overlap } from './diff.ts';
 import { type Live, project } from './live.ts';
 
-export interface Inspection {
+interface Inspection {
   /** The fields that differ from the manifest, and who changed them. Absent when none do. */
   drift?: string;
   /**

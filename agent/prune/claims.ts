@@ -17,7 +17,7 @@ export function takesClaimsAlong(entry: Entry): boolean {
 }
 
 /** The controller names a claim `<template>-<set>-<ordinal>` and gives it the selector's labels. Names alone can collide. */
-export function isClaimOf(statefulSet: KubeObject, { metadata }: KubeObject): boolean {
+function isClaimOf(statefulSet: KubeObject, { metadata }: KubeObject): boolean {
   const { matchLabels } = labelSelector.parse(field(statefulSet, 'spec', 'selector'));
   const stem = /^(.*)-\d+$/.exec(metadata.name)?.[1];
   return (

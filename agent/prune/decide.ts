@@ -25,7 +25,7 @@ export function isOwned(origin: string, entry: Entry | undefined, live: Live): b
   return live.origin === origin && (live.uid === entry?.uid || live.baseline !== undefined);
 }
 
-export interface Dropped {
+interface Dropped {
   origin: string;
   directive: Pick<Directive, 'action' | 'sequence' | 'lineage'>;
   entry: Entry;

@@ -7,7 +7,7 @@ import { type Occupant, occupantsOf } from './containers.ts';
 import { reasonToKeep } from './decide.ts';
 import type { DroppedObject } from './waiting.ts';
 
-export type Fate =
+type Fate =
   | { action: 'delete' | 'withdraw' }
   | { action: 'hand-over' | 'keep'; reason: string }
   /** It is deleted once that object has left it. */

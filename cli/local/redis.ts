@@ -14,7 +14,7 @@ export interface RedisOptions {
   args?: string[] | ((port: number) => string[]);
 }
 
-export interface RedisServer {
+interface RedisServer {
   port: number;
   password: string;
   /** With the password. */

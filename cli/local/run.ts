@@ -10,7 +10,7 @@ export interface RunOptions extends SpawnOptions {
   timeoutMs?: number;
 }
 
-export interface RunResult {
+interface RunResult {
   /** Null if a signal ended it. */
   code: number | null;
   stdout: string;

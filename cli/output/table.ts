@@ -1,9 +1,9 @@
 import type { State } from '../../shared/resources/names.ts';
 import { paint, plain, STATE_STYLES, type Style } from './text.ts';
 
-export type Cell = string | number | { text: string; style: Style };
+type Cell = string | number | { text: string; style: Style };
 
-export interface Column<Row> {
+interface Column<Row> {
   title: string;
   cell: (row: Row) => Cell;
   /** Shown only with `-o wide`. */

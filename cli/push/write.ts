@@ -17,7 +17,7 @@ const ATTEMPTS = 10;
 const UPLOADS = 4;
 const AS_PUSH = { fieldManager: 'spokesync-push' };
 
-export interface PushResult {
+interface PushResult {
   action: 'created' | 'configured' | 'unchanged';
   notes: string[];
 }

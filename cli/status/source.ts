@@ -16,7 +16,7 @@ export type Placement = PlacementView & Partial<PlacementDetail>;
 export type ListedBundle = BundleItem & { placement?: PlacementView };
 
 /** One look at a bundle that is being waited for. */
-export interface Observation {
+interface Observation {
   bundle: BundleView;
   /** Set when a source may have changed too recently to show. */
   mayLag: boolean;

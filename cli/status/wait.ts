@@ -22,7 +22,7 @@ const STATUS_LAG_MS = 1500;
 /** Even `--timeout 0` gets one answer. */
 const MIN_ANSWER_MS = 5000;
 
-export interface WaitOptions extends BundleName {
+interface WaitOptions extends BundleName {
   timeoutMs: number;
   /** Ready unless given. */
   state?: State;

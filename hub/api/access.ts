@@ -39,7 +39,7 @@ export interface ReviewClient {
   unthrottled(): Pick<KubeClient, 'request'>;
 }
 
-export interface AccessOptions {
+interface AccessOptions {
   client: ReviewClient;
   log: Logger;
   /** Whoever may list bundles here sees every cluster. */

@@ -22,7 +22,7 @@ export const ACCESS_SELECTOR = `${LABELS.store}=credentials`;
 export const UNREADABLE_CREDENTIALS = 'UnreadableCredentials';
 
 const login = z.object({ keyId, key: clusterKey, password: z.string().min(1) });
-export type Login = z.infer<typeof login>;
+type Login = z.infer<typeof login>;
 
 const access = z.object({
   current: login,

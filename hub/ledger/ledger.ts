@@ -117,7 +117,7 @@ export function setOutcome(ledger: Ledger, outcome: Ledger['history'][number]['o
  * `first`: it must be stored before anything is published. `later`: a successor would work it out again from the
  * sources, as with an ordinary edit, so publishing need not wait.
  */
-export type Urgency = 'none' | 'later' | 'first';
+type Urgency = 'none' | 'later' | 'first';
 
 export function urgencyOfChange(before: Ledger, after: Ledger, staged: boolean): Urgency {
   const decisions = ({ lineage, pin, promoted, reapply, confirmations, rollout, current }: Ledger) =>

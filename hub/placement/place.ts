@@ -2,7 +2,7 @@ import { matchesSelector } from '../../shared/resources/selectors.ts';
 import type { SyncBundleSpec } from '../../shared/resources/sync-bundle.ts';
 import type { TargetCluster, Tenant } from '../../shared/resources/target-cluster.ts';
 
-export type Selection = 'named' | 'matched' | undefined;
+type Selection = 'named' | 'matched' | undefined;
 
 export function selector(placement: SyncBundleSpec['placement']): (cluster: TargetCluster) => Selection {
   const names = new Set(placement?.clusterNames);

@@ -5,7 +5,7 @@ import { followRedisTls } from '../../shared/redis/tls.ts';
 import type { AgentRedis } from '../clusters/access.ts';
 import type { HubOptions } from '../options.ts';
 
-export interface RedisSettings {
+interface RedisSettings {
   address: RedisAddress;
   tls: RedisTls;
   forAgents: AgentRedis;

@@ -2,7 +2,7 @@ import { ManifestError } from '../../shared/manifests/errors.ts';
 import { type Fields, isMapping, setField } from '../../shared/manifests/fields.ts';
 import { MAX_OBJECT_BYTES, OBJECT_TOO_LARGE } from '../../shared/manifests/limits.ts';
 
-export type TextPart = string | { expression: string };
+type TextPart = string | { expression: string };
 
 /** Finds the brace that closes an expression, past those of CEL's own maps and strings. */
 function endOfExpression(text: string, start: number): number {
@@ -23,7 +23,7 @@ function endOfExpression(text: string, start: number): number {
   throw new ManifestError('a "${" is never closed; write "$${" for a literal one');
 }
 
-export function splitExpressions(text: string): TextPart[] {
+function splitExpressions(text: string): TextPart[] {
   const parts: TextPart[] = [];
   let from = 0;
   for (let at = text.indexOf('${'); at >= 0; at = text.indexOf('${', from)) {

@@ -6,7 +6,7 @@ import { type Ledger, setOutcome } from '../ledger/ledger.ts';
 export type Requests = Partial<Record<RequestName, string>>;
 
 export const REQUEST_NAMES = ['operation', 'approve', 'promote', 'rollbackTo'] as const;
-export type RequestName = (typeof REQUEST_NAMES)[number];
+type RequestName = (typeof REQUEST_NAMES)[number];
 
 export function requestsOn({ metadata }: SyncBundle): Requests {
   return Object.fromEntries(REQUEST_NAMES.map((name) => [name, metadata.annotations?.[ANNOTATIONS[name]]]));

@@ -19,7 +19,7 @@ export interface StageCluster {
   heardAt: number;
 }
 
-export interface StageInput {
+interface StageInput {
   spec: RolloutSpec;
   revision: string;
   state: RolloutState;
@@ -31,7 +31,7 @@ export interface StageInput {
   now: number;
 }
 
-export interface StageStep {
+interface StageStep {
   state: RolloutState;
   /** The clusters to be given the revision now. */
   update: string[];

@@ -27,7 +27,7 @@ export interface PlacementFacts {
   withheld: boolean;
 }
 
-export interface BundleFacts {
+interface BundleFacts {
   key: string;
   namespace: string;
   current: string;

@@ -6,7 +6,7 @@ import { boundAdditions, isCheap, referencesOf } from './syntax.ts';
 import { withTimeLimit } from './time-limit.ts';
 import { fromCel, MAX_VALUE_SIZE, sizeOf, TOO_LARGE, toCel } from './values.ts';
 
-export const MAX_EXPRESSION_LENGTH = 4096;
+const MAX_EXPRESSION_LENGTH = 4096;
 
 interface Program {
   run(bindings: Record<string, CelInput>): CelResult;

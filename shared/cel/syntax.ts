@@ -1,7 +1,7 @@
 import type { parse } from '@bufbuild/cel';
 import { BOUNDED } from './environment.ts';
 
-export type Expr = NonNullable<ReturnType<typeof parse>['expr']>;
+type Expr = NonNullable<ReturnType<typeof parse>['expr']>;
 
 function childrenOf({ exprKind: node }: Expr): Expr[] {
   const present = (...children: (Expr | undefined)[]) => children.filter((child) => child !== undefined);

@@ -5,7 +5,7 @@ import { type ChangeListener, ObjectStore } from './object-store.ts';
 import { type KubeObject, splitKey } from './objects.ts';
 import { Reflector } from './reflector.ts';
 
-export interface WatchCacheOptions<T> {
+interface WatchCacheOptions<T> {
   client: KubeClient;
   kind: Kind;
   log: Logger;

@@ -8,7 +8,7 @@ import type { KubeObject, ObjectMeta } from './objects.ts';
 import { type Address, collectionPath, objectPath, type Query, withQuery } from './paths.ts';
 import { type Call, type Headers, Transport, type TransportOptions } from './transport.ts';
 
-export interface CallOptions {
+interface CallOptions {
   signal?: AbortSignal;
   /** The deadline of each attempt. */
   timeoutMs?: number;
@@ -19,7 +19,7 @@ export interface CallOptions {
   metadataOnly?: boolean;
 }
 
-export interface DeleteOptions extends CallOptions {
+interface DeleteOptions extends CallOptions {
   uid?: string;
   resourceVersion?: string;
 }
@@ -30,7 +30,7 @@ export interface ListOptions extends Pick<CallOptions, 'signal' | 'timeoutMs' | 
   fieldSelector?: string;
 }
 
-export interface Page<T> {
+interface Page<T> {
   items: T[];
   /** The same for every page of one list. */
   resourceVersion: string;

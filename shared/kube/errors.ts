@@ -1,6 +1,6 @@
 import { isRecord } from './objects.ts';
 
-export interface StatusDetails {
+interface StatusDetails {
   name?: string;
   kind?: string;
   causes?: { reason?: string; message?: string; field?: string }[];

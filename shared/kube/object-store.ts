@@ -10,7 +10,7 @@ interface Entry<T> {
 }
 
 /** A list in progress. Nothing changes until it is committed. */
-export interface Replacement {
+interface Replacement {
   add(object: KubeObject): void;
   commit(listVersion: string, beforeAnnouncing?: () => void): void;
 }

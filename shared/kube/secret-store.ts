@@ -41,7 +41,7 @@ export class DamagedDocument extends UserError {
   }
 }
 
-export interface SaveOptions {
+interface SaveOptions {
   /** The version that must be current; null if the document must not exist. Absent: overwrite. */
   expectVersion?: string | null;
 }

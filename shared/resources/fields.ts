@@ -11,7 +11,7 @@ export function exactlyOneOf(...fields: string[]): [rule: string, message: strin
 }
 
 export const DNS_LABEL = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/;
-export const DNS_SUBDOMAIN = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
+const DNS_SUBDOMAIN = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
 
 export const dnsLabel = z.string().max(63).regex(DNS_LABEL);
 export const objectName = z.string().max(253).regex(DNS_SUBDOMAIN);
@@ -68,7 +68,7 @@ export const objectTarget = z.strictObject({
 });
 export type ObjectTarget = z.infer<typeof objectTarget>;
 
-export const condition = z.object({
+const condition = z.object({
   type: z.string().describe('The aspect that the condition reports.'),
   status: z.enum(['True', 'False', 'Unknown']).describe('Whether it holds.'),
   reason: z.string().describe('The cause, as one word.'),

@@ -53,7 +53,7 @@ export const targetClusterStatus = z.object({
 
 export type ServiceAccountRef = z.infer<typeof serviceAccountRef>;
 export type Tenant = z.infer<typeof tenant>;
-export type TargetClusterSpec = z.infer<typeof targetClusterSpec>;
+type TargetClusterSpec = z.infer<typeof targetClusterSpec>;
 export type TargetClusterStatus = z.infer<typeof targetClusterStatus>;
 
 export interface TargetCluster extends KubeObject {

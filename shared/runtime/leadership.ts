@@ -16,7 +16,7 @@ import type { CommonOptions } from './common-flags.ts';
 import { blankLease, epochOf, heldBy, holderOf, type Lease, LeaseObserver, released, withEpoch } from './lease.ts';
 import type { Part } from './parts.ts';
 
-export interface LeadershipOptions {
+interface LeadershipOptions {
   client: KubeClient;
   namespace: string;
   /** The name of the Lease. */

@@ -15,14 +15,14 @@ import { keepHeapSmall, leaveWebAssemblyUnoptimised } from './heap.ts';
 import { type Part, PartGroup } from './parts.ts';
 import { serveProbes } from './probes.ts';
 
-export interface ServiceContext {
+interface ServiceContext {
   log: Logger;
   registry: Registry;
   client: KubeClient;
   namespace: string;
 }
 
-export interface Service {
+interface Service {
   component: 'hub' | 'agent';
   options: CommonOptions;
   build: (context: ServiceContext) => Promise<Part[]>;

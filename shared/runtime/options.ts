@@ -101,7 +101,7 @@ function readConfigFile(flags: Flags, path: string): Map<string, Setting> {
   return settings;
 }
 
-export interface FlagReference {
+interface FlagReference {
   /** With its dashes. */
   name: string;
   /** What the value looks like; empty for a switch. */

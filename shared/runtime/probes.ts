@@ -5,7 +5,7 @@ import type { Registry } from 'prom-client';
 import { messageOf, UserError } from '../errors.ts';
 import type { ListenAddress } from './flags.ts';
 
-export interface ProbeServer {
+interface ProbeServer {
   /** `host:port`, with the port that was really bound. */
   address: string;
   close(): void;

@@ -1,7 +1,7 @@
 import { createReadStream, statSync } from 'node:fs';
 import { text } from 'node:stream/consumers';
 
-export interface AuditedRequest {
+interface AuditedRequest {
   user: string;
   impersonated?: string;
   verb: string;

@@ -10,7 +10,7 @@ import { eventually } from './eventually.ts';
 import type { Account, Plane } from './plane.ts';
 import { sandbox } from './sandbox.ts';
 
-export function contentOf(manifests: object[], policy: object) {
+function contentOf(manifests: object[], policy: object) {
   const objects = manifests.map((manifest) => {
     const json = JSON.stringify(manifest);
     return { hash: hash('sha256', json), json };

@@ -12,7 +12,7 @@ import { type Service, type ServiceOptions, spokesync, startService } from './pr
 import { startProxy } from './proxy.ts';
 import { startTestRedis, type TestRedis } from './redis.ts';
 
-export interface ClusterSpec {
+interface ClusterSpec {
   name: string;
   /** By default `planes.one` for the cluster named `one`, and `planes.two` for any other. */
   plane?: Plane;

@@ -11,7 +11,7 @@ import { eventually } from './eventually.ts';
 import { sandbox } from './sandbox.ts';
 import { unique } from './unique.ts';
 
-export type PlaneInfo = Omit<ApiServer, 'start' | 'stop'>;
+type PlaneInfo = Omit<ApiServer, 'start' | 'stop'>;
 
 export interface Account {
   namespace: string;

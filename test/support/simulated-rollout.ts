@@ -3,7 +3,7 @@ import { type Plan, plan } from '../../hub/rollout/plan.ts';
 import { chooseRevision } from '../../hub/rollout/requests.ts';
 import { syncBundleSpec } from '../../shared/resources/sync-bundle.ts';
 
-export interface SimulatedCluster {
+interface SimulatedCluster {
   name: string;
   labels: Record<string, string>;
   wish: 'hold' | 'delete' | 'orphan';

@@ -14,7 +14,7 @@ export interface Filter {
   state: State | typeof NOT_READY | undefined;
 }
 
-export interface Route {
+interface Route {
   path: string[];
   filter: Filter;
 }
