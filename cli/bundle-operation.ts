@@ -5,7 +5,7 @@ import { hasStatus } from '../shared/kube/errors.ts';
 import { KINDS } from '../shared/kube/kinds.ts';
 import { keyOf } from '../shared/kube/objects.ts';
 import type { SyncBundleStatus } from '../shared/resources/sync-bundle.ts';
-import { sleep } from '../shared/runtime/backoff.ts';
+import { sleep } from '../shared/runtime/timers.ts';
 import { examples } from './arguments.ts';
 import { type ClientOptions, connect, withClientFlags } from './client.ts';
 import { plain, print } from './output/text.ts';

@@ -1,5 +1,6 @@
 import { messageOf } from '../shared/errors.ts';
-import { backoffDelay, every, sleep } from '../shared/runtime/backoff.ts';
+import { backoffDelay } from '../shared/runtime/backoff.ts';
+import { every, sleep } from '../shared/runtime/timers.ts';
 import { type Hub, tickMs } from './hub.ts';
 import type { Order } from './publishing/order.ts';
 

@@ -1,5 +1,5 @@
 import { Worker } from 'bullmq';
-import { aborted } from '../../shared/runtime/backoff.ts';
+import { aborted } from '../../shared/runtime/timers.ts';
 import { QUEUE_NAME } from '../../shared/wire/keys.ts';
 import { type Job, job } from '../../shared/wire/messages.ts';
 import type { Session } from '../link/session.ts';

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { UserError } from '../../shared/errors.ts';
-import { backoffDelay, sleep } from '../../shared/runtime/backoff.ts';
+import { backoffDelay } from '../../shared/runtime/backoff.ts';
+import { sleep } from '../../shared/runtime/timers.ts';
 import { encodeRing, HELLO_FIELD } from '../../shared/wire/ring.ts';
 import type { Line, Session } from './session.ts';
 

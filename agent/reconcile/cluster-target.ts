@@ -1,6 +1,7 @@
 import { messageOf } from '../../shared/errors.ts';
 import { hasStatus } from '../../shared/kube/errors.ts';
-import { backoffDelay, every, sleep } from '../../shared/runtime/backoff.ts';
+import { backoffDelay } from '../../shared/runtime/backoff.ts';
+import { every, sleep } from '../../shared/runtime/timers.ts';
 import { WorkQueue } from '../../shared/runtime/work-queue.ts';
 import type { Directive, ObjectChange, Outcome } from '../../shared/wire/bundle.ts';
 import { dryRunOutcome } from '../preview/dry-run.ts';

@@ -1,5 +1,5 @@
 import { UserError } from '../../shared/errors.ts';
-import { sleep } from '../../shared/runtime/backoff.ts';
+import { sleep } from '../../shared/runtime/timers.ts';
 import { VERSION } from '../../shared/version.ts';
 import { HEARTBEAT_FIELD } from '../../shared/wire/keys.ts';
 import type { Heartbeat } from '../../shared/wire/messages.ts';

@@ -6,7 +6,8 @@ import { hasStatus } from '../../shared/kube/errors.ts';
 import { KINDS } from '../../shared/kube/kinds.ts';
 import { DEFAULT_NAMESPACE } from '../../shared/resources/names.ts';
 import type { TargetCluster } from '../../shared/resources/target-cluster.ts';
-import { backoffDelay, sleep } from '../../shared/runtime/backoff.ts';
+import { backoffDelay } from '../../shared/runtime/backoff.ts';
+import { sleep } from '../../shared/runtime/timers.ts';
 import { clusterName, timeoutOption } from '../arguments.ts';
 import { type ClientOptions, connect, withClientFlags } from '../client.ts';
 

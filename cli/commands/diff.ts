@@ -2,6 +2,7 @@ import { type Command, Option } from 'commander';
 import { paths } from '../../shared/api/paths.ts';
 import type { PreviewResult } from '../../shared/api/views.ts';
 import { messageOf, UserError } from '../../shared/errors.ts';
+import { within } from '../../shared/runtime/timers.ts';
 import { examples, timeoutOption } from '../arguments.ts';
 import { connect } from '../client.ts';
 import { type HubOptions, hubApi, withHubFlags } from '../hub-api.ts';
@@ -10,7 +11,6 @@ import { DIFF_EXIT, exitCodeOf, previewLines } from '../output/preview.ts';
 import { note, print } from '../output/text.ts';
 import { type PushOptions, planBundle, readRequest, withPushFlags } from '../push/request.ts';
 import { findBundle } from '../push/write.ts';
-import { within } from '../status/show.ts';
 
 const DEFAULT_TIMEOUT_MS = 5 * 60_000;
 

@@ -2,7 +2,7 @@ import { UserError } from '../../shared/errors.ts';
 import { KINDS } from '../../shared/kube/kinds.ts';
 import type { KubeObject } from '../../shared/kube/objects.ts';
 import type { SyncBundle } from '../../shared/resources/sync-bundle.ts';
-import { sleep } from '../../shared/runtime/backoff.ts';
+import { sleep } from '../../shared/runtime/timers.ts';
 import type { Sandbox } from '../local/sandbox.ts';
 import { BUNDLE, bundleSpec, manifests } from './example.ts';
 import { type DemoCluster, type DemoFleet, TEAM } from './fleet.ts';

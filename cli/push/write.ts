@@ -7,7 +7,8 @@ import { KINDS } from '../../shared/kube/kinds.ts';
 import { type KubeObject, keyOf, type ObjectMeta } from '../../shared/kube/objects.ts';
 import { GROUP, LABELS } from '../../shared/resources/names.ts';
 import type { SyncBundle } from '../../shared/resources/sync-bundle.ts';
-import { backoffDelay, sleep } from '../../shared/runtime/backoff.ts';
+import { backoffDelay } from '../../shared/runtime/backoff.ts';
+import { sleep } from '../../shared/runtime/timers.ts';
 import { type Part, tagOf } from './parts.ts';
 import { type PushRequest, planBundle } from './request.ts';
 

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { formatDuration } from '../../shared/duration.ts';
 import { messageOf, UserError } from '../../shared/errors.ts';
 import type { State } from '../../shared/resources/names.ts';
-import { sleep } from '../../shared/runtime/backoff.ts';
+import { sleep, within } from '../../shared/runtime/timers.ts';
 import { timeoutOption } from '../arguments.ts';
 import { type Format, render } from '../output/format.ts';
 import { note, print } from '../output/text.ts';
@@ -32,13 +32,6 @@ interface Report<T> {
   read: () => Promise<T>;
   describe: (data: T, wide: boolean) => string[];
   states: (data: T) => State[];
-}
-
-/** Undefined if the time runs out first. */
-export async function within<T>(ms: number, work: Promise<T>): Promise<T | undefined> {
-  const done = new AbortController();
-  const timeUp = sleep(ms, done.signal).then(() => undefined);
-  return Promise.race([work, timeUp]).finally(() => done.abort());
 }
 
 /** Prints the report once, or with --watch at each change. */

@@ -6,11 +6,10 @@ import type { KubeClient } from '../../shared/kube/client.ts';
 import { hasStatus } from '../../shared/kube/errors.ts';
 import { keyOf } from '../../shared/kube/objects.ts';
 import type { State } from '../../shared/resources/names.ts';
-import { sleep } from '../../shared/runtime/backoff.ts';
+import { sleep, within } from '../../shared/runtime/timers.ts';
 import { HubError } from '../hub-api.ts';
 import { note, plain, print } from '../output/text.ts';
 import { kubeSource } from './kube-source.ts';
-import { within } from './show.ts';
 import type { BundleName, StatusSource } from './source.ts';
 
 export const WAIT_EXIT = { reached: 0, failed: 1, error: 2, timedOut: 3 } as const;

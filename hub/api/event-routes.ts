@@ -1,7 +1,7 @@
 import type { OutgoingHttpHeaders } from 'node:http';
 import { Gauge } from 'prom-client';
 import * as z from 'zod';
-import { sleep } from '../../shared/runtime/backoff.ts';
+import { sleep } from '../../shared/runtime/timers.ts';
 import type { FleetChange, FleetView } from '../status/fleet-view.ts';
 import { type Scope, sees } from '../status/view-scope.ts';
 import { ACCESS_TTL_MS } from './access.ts';

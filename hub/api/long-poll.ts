@@ -2,7 +2,7 @@ import type { BundleView } from '../../shared/api/views.ts';
 import { KINDS } from '../../shared/kube/kinds.ts';
 import { keyOf, splitKey } from '../../shared/kube/objects.ts';
 import type { State } from '../../shared/resources/names.ts';
-import { sleep } from '../../shared/runtime/backoff.ts';
+import { sleep } from '../../shared/runtime/timers.ts';
 import type { RouteContext } from './context.ts';
 import { HttpProblem } from './problems.ts';
 import { SharedReads } from './shared-reads.ts';

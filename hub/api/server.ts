@@ -2,9 +2,9 @@ import type { AddressInfo } from 'node:net';
 import { setImmediate } from 'node:timers/promises';
 import { Server as TlsServer } from 'node:tls';
 import { messageOf, UserError } from '../../shared/errors.ts';
-import { aborted } from '../../shared/runtime/backoff.ts';
 import type { ListenAddress } from '../../shared/runtime/flags.ts';
 import type { Part } from '../../shared/runtime/parts.ts';
+import { aborted } from '../../shared/runtime/timers.ts';
 import { type AppOptions, buildApp } from './app.ts';
 import { TlsFiles } from './tls.ts';
 

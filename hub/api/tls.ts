@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { createSecureContext, type Server } from 'node:tls';
 import { messageOf, UserError } from '../../shared/errors.ts';
-import { every } from '../../shared/runtime/backoff.ts';
+import { every } from '../../shared/runtime/timers.ts';
 import type { Logger } from '../../shared/telemetry/logger.ts';
 
 /** Polled, since a mounted Secret changes by a swap of links, which file watches miss. */

@@ -3,7 +3,7 @@ import { KINDS } from '../../shared/kube/kinds.ts';
 import { splitKey } from '../../shared/kube/objects.ts';
 import { FINALIZER_PREFIX, type State } from '../../shared/resources/names.ts';
 import type { SyncBundle } from '../../shared/resources/sync-bundle.ts';
-import { every } from '../../shared/runtime/backoff.ts';
+import { every } from '../../shared/runtime/timers.ts';
 import { WorkQueue } from '../../shared/runtime/work-queue.ts';
 import { emptyLedger } from '../ledger/ledger.ts';
 import { Packer } from '../publishing/content.ts';

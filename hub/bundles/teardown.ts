@@ -2,7 +2,7 @@ import type { KubeClient } from '../../shared/kube/client.ts';
 import { hasStatus, KubeError } from '../../shared/kube/errors.ts';
 import { KINDS } from '../../shared/kube/kinds.ts';
 import { API_VERSION, GROUP } from '../../shared/resources/names.ts';
-import { sleep } from '../../shared/runtime/backoff.ts';
+import { sleep } from '../../shared/runtime/timers.ts';
 
 const DISCOVERY_LAG_MS = 1000;
 

@@ -1,7 +1,7 @@
 import { EventEmitter } from 'node:events';
 import { messageOf } from '../../shared/errors.ts';
 import type { RedisClient } from '../../shared/redis/connect.ts';
-import { every } from '../../shared/runtime/backoff.ts';
+import { every } from '../../shared/runtime/timers.ts';
 import { HEARTBEAT_FIELD } from '../../shared/wire/keys.ts';
 import { decodeRing, HELLO_FIELD } from '../../shared/wire/ring.ts';
 import type { ClusterLink } from '../clusters/link.ts';

@@ -6,7 +6,7 @@ import { hasStatus } from '../../shared/kube/errors.ts';
 import { KINDS, type Kind } from '../../shared/kube/kinds.ts';
 import { type KubeObject, keyOf } from '../../shared/kube/objects.ts';
 import { LABELS, LAST_APPLIED } from '../../shared/resources/names.ts';
-import { every } from '../../shared/runtime/backoff.ts';
+import { every } from '../../shared/runtime/timers.ts';
 import type { Logger } from '../../shared/telemetry/logger.ts';
 import { SourceError } from './errors.ts';
 import { answers, type Query } from './queries.ts';

@@ -1,5 +1,6 @@
 import { asError, messageOf } from '../errors.ts';
-import { backoffDelay, sleep } from '../runtime/backoff.ts';
+import { backoffDelay } from '../runtime/backoff.ts';
+import { sleep } from '../runtime/timers.ts';
 import type { Logger } from '../telemetry/logger.ts';
 import type { KubeClient, ListOptions } from './client.ts';
 import { hasStatus, KubeError } from './errors.ts';

@@ -11,10 +11,10 @@ import { KINDS } from '../kube/kinds.ts';
 import { keyOf } from '../kube/objects.ts';
 import type { Address } from '../kube/paths.ts';
 import type { Logger } from '../telemetry/logger.ts';
-import { aborted, sleep } from './backoff.ts';
 import type { CommonOptions } from './common-flags.ts';
 import { blankLease, epochOf, heldBy, holderOf, type Lease, LeaseObserver, released, withEpoch } from './lease.ts';
 import type { Part } from './parts.ts';
+import { aborted, sleep } from './timers.ts';
 
 interface LeadershipOptions {
   client: KubeClient;

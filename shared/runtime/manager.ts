@@ -9,11 +9,11 @@ import { DEFAULT_NAMESPACE } from '../resources/names.ts';
 import { createLogger, type Logger } from '../telemetry/logger.ts';
 import { createRegistry } from '../telemetry/metrics.ts';
 import { VERSION } from '../version.ts';
-import { aborted } from './backoff.ts';
 import { type CommonOptions, checkLeaseTimings } from './common-flags.ts';
 import { keepHeapSmall, leaveWebAssemblyUnoptimised } from './heap.ts';
 import { type Part, PartGroup } from './parts.ts';
 import { serveProbes } from './probes.ts';
+import { aborted } from './timers.ts';
 
 interface ServiceContext {
   log: Logger;

@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { messageOf } from '../errors.ts';
-import { aborted } from './backoff.ts';
+import { aborted } from './timers.ts';
 
 /** Something that runs for as long as the process does. */
 export interface Part {

@@ -1,8 +1,9 @@
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
 import type { Logger } from '../telemetry/logger.ts';
 import { DURATION_BUCKETS, oncePerRegistry } from '../telemetry/metrics.ts';
-import { aborted, backoffDelay, LONGEST_TIMER_MS } from './backoff.ts';
+import { backoffDelay } from './backoff.ts';
 import { Pacer } from './pacer.ts';
+import { aborted, LONGEST_TIMER_MS } from './timers.ts';
 
 export interface WorkQueueOptions {
   name: string;

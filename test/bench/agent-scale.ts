@@ -1,5 +1,6 @@
 // What an agent costs at 1,000 and 10,000 objects: `node test/bench/agent-scale.ts [OBJECTSxBUNDLES...]`.
 // Each case gets its own API servers, hub, agent and Redis, and ConfigMaps with 1 KiB of random data.
+
 import { randomBytes } from 'node:crypto';
 import { availableParallelism } from 'node:os';
 import { setTimeout as delay } from 'node:timers/promises';
@@ -7,7 +8,7 @@ import { inParallel } from '../../agent/reconcile/parallel.ts';
 import { startCluster } from '../../cli/local/cluster.ts';
 import { startEtcd } from '../../cli/local/etcd.ts';
 import { installCrds } from '../../cli/local/install-crds.ts';
-import { every } from '../../shared/runtime/backoff.ts';
+import { every } from '../../shared/runtime/timers.ts';
 import { closeSandbox, configMap, eventually, Plane, sandbox, startFleet, unique } from '../support/index.ts';
 
 const CASES = process.argv.length > 2 ? process.argv.slice(2) : ['1000x10', '10000x100', '10000x1'];

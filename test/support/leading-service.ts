@@ -1,11 +1,11 @@
 // The smallest real service: it leads, and says so for as long as it may.
 
-import { every } from '../../shared/runtime/backoff.ts';
 import { commonFlags } from '../../shared/runtime/common-flags.ts';
 import { flag } from '../../shared/runtime/flags.ts';
 import { Leadership } from '../../shared/runtime/leadership.ts';
 import { runService } from '../../shared/runtime/manager.ts';
 import { parseOptions } from '../../shared/runtime/options.ts';
+import { every } from '../../shared/runtime/timers.ts';
 
 const options = parseOptions(
   { ...commonFlags, hang: flag.boolean('Never finish draining.') },

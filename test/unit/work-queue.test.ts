@@ -1,6 +1,7 @@
 import { Registry } from 'prom-client';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { backoffDelay, every, sleep } from '../../shared/runtime/backoff.ts';
+import { backoffDelay } from '../../shared/runtime/backoff.ts';
+import { every, sleep } from '../../shared/runtime/timers.ts';
 import { WorkQueue } from '../../shared/runtime/work-queue.ts';
 import { createLogger } from '../../shared/telemetry/logger.ts';
 
