@@ -227,7 +227,8 @@ describe('limits', () => {
     };
     await Promise.all([read('noisy', 150_000), read('noisy', 150_001), read('quiet', 25_000), read('noisy', 1)]);
     expect(finished[0]).toBe('noisy 1');
-    expect(finished.at(-1)).toBe('noisy 150001');
+    // Either large one may reach the lane first.
+    expect(finished.at(-1)).toMatch(/^noisy 15000[01]$/);
   });
 
   test('a large stream is read on another thread, with the same results and places', async () => {
