@@ -3,7 +3,8 @@
 watchNamespaces: []
 # The hub serves the bundles with this className.
 resourceClass: default
-# Only for telling apart hubs of several management clusters that share targets or a Redis.
+# Only for telling apart hubs of several management clusters that share targets or a Redis. Never change it: to the
+# clusters, that is a different hub.
 clusterId: ""
 # What `select` sources may copy besides Secrets and ConfigMaps. The hub is given the right to read them.
 # Example: [{group: networking.k8s.io, kind: NetworkPolicy, resource: networkpolicies}]
@@ -14,14 +15,15 @@ rbac:
   # False creates nothing outside namespaces. It needs watchNamespaces, and for api.auth=kubernetes somebody else must
   # bind system:auth-delegator to the hub's service account.
   clusterScoped: true
-  # Lets the built-in roles view, edit and admin read or write SyncBundles.
+  # Lets the built-in roles view, edit and admin read or write SyncBundles, and read TargetClusters.
   aggregateToDefaultRoles: true
 
 redis:
   # An outside Redis, without its password: redis://, rediss://, redis+sentinel:// or redis+cluster://.
   # Empty: the chart runs one.
   url: ""
-  # Redis as the agents reach it. Default: as the hub does.
+  # Redis as the agents reach it. Default: as the hub does. For the bundled Redis: rediss:// with tls.enabled, else
+  # redis://.
   agentUrl: ""
   # False for a service without ACL commands. agentUrl must then hold credentials for the agents.
   acl: true
@@ -43,7 +45,8 @@ redis:
     resources:
       requests: { cpu: 50m, memory: 128Mi }
       limits: { memory: 512Mi }
-    # Agents in other clusters need LoadBalancer or NodePort, or a route of your own to this Service.
+    # Agents in other clusters need LoadBalancer or NodePort, or a route of your own to this Service. This Service and
+    # the API's also take a nodePort.
     service:
       type: ClusterIP
       port: 6379
