@@ -76,7 +76,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "Queue {{ $labels.queue }} of {{ $labels.instance }} does not drain"
-          description: "Raise --max-concurrent-workers or --kube-qps, unless the API server itself is slow."
+          description: "Check how fast the API server and Redis answer, and --kube-qps. For the bundles and clusters queues, raise --max-concurrent-workers."
       - alert: SpokesyncReconcileErrors
         expr: |
           sum by (job, queue) (rate(spokesync_reconcile_errors_total[10m]))

@@ -38,7 +38,7 @@ export const targetClusterSpec = z.strictObject({
     .min(1)
     .max(253)
     .optional()
-    .describe("The agent's --cluster-id. Without it, the identity at first contact is pinned."),
+    .describe('The identity that the agent must have, as its --cluster-id resolves. Without it, the first is pinned.'),
 });
 
 export const targetClusterStatus = z.object({

@@ -26,7 +26,10 @@ export const commonFlags = {
   }),
   renewDeadline: flag.duration('How long a leader goes on without renewing its Lease.', { default: '10s', min: 1 }),
   retryPeriod: flag.duration('Time between renewals of the Lease.', { default: '2s', min: 1 }),
-  maxConcurrentWorkers: flag.integer('How many items each controller works on at once.', { default: 10, min: 1 }),
+  maxConcurrentWorkers: flag.integer('How many bundles, and on a hub also clusters, are worked on at once.', {
+    default: 10,
+    min: 1,
+  }),
   syncPeriod: flag.duration('Time between checks of everything, in case a notice was lost.', {
     default: '1m',
     min: 1,
@@ -37,7 +40,7 @@ export const commonFlags = {
     min: 1,
   }),
   controllers: flag.list('Controllers to run: * is all, name adds one, -name leaves one out.', { default: ['*'] }),
-  dryRun: flag.boolean('Log what would change, and change nothing.'),
+  dryRun: flag.boolean('Change nothing. An agent reports what would change; a hub shows it in its HTTP API.'),
   logLevel: flag.choice('Least severe level that is logged.', LOG_LEVELS, { default: 'info' }),
 };
 

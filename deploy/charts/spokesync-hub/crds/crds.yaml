@@ -1181,7 +1181,9 @@ spec:
                   description: Stops updates, pruning and drift repair on this cluster.
                   type: boolean
                 identity:
-                  description: The agent's --cluster-id. Without it, the identity at first contact is pinned.
+                  description: >-
+                    The identity that the agent must have, as its --cluster-id resolves. Without it, the first is
+                    pinned.
                   type: string
                   minLength: 1
                   maxLength: 253
