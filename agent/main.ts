@@ -10,7 +10,8 @@ import { every } from '../shared/runtime/timers.ts';
 import { CredentialsFile } from './link/credentials-file.ts';
 import { HubLink } from './link/hub-link.ts';
 import type { AgentOptions } from './options.ts';
-import { AGENT_CONTROLLERS, ClusterTarget } from './reconcile/cluster-target.ts';
+import { AGENT_CONTROLLERS } from './reconcile/cluster.ts';
+import { ClusterTarget } from './reconcile/cluster-target.ts';
 
 const VERSION_CHECK_MS = 600_000;
 

@@ -132,7 +132,7 @@ export async function readAgain({ pass, want }: Task, live: Live): Promise<KubeO
   return object;
 }
 
-export interface UpdateOptions {
+interface UpdateOptions {
   /** The object, if it has just been read. */
   object?: KubeObject;
   /** Managers whose fields become ours first, and so go away unless the manifest has them. */

@@ -3,8 +3,8 @@ import type { KubeClient } from '../../shared/kube/client.ts';
 import { hasStatus } from '../../shared/kube/errors.ts';
 import type { Kind } from '../../shared/kube/kinds.ts';
 import type { KubeObject } from '../../shared/kube/objects.ts';
+import { within } from '../../shared/runtime/timers.ts';
 import type { Logger } from '../../shared/telemetry/logger.ts';
-import { within } from '../reconcile/parallel.ts';
 
 /** How long passes wait for a first list. A kind with a dead conversion webhook may never give one. */
 const FIRST_LIST_PATIENCE_MS = 3000;
@@ -22,6 +22,8 @@ export interface Watch<T> {
   cache: WatchCache<T>;
   /** Since when it has been failing. */
   brokenSince?: number;
+  /** How many of its objects there are of each `groupOf`. */
+  groupSizes: Map<string | undefined, number>;
 }
 
 interface Running<T> extends Watch<T> {
@@ -39,6 +41,7 @@ interface PoolOptions<T> {
   byNamespace?: boolean;
   metadataOnly(kind: Kind): boolean;
   project(object: KubeObject, kind: Kind): T;
+  groupOf?(projection: T): string | undefined;
   wake(user: string): void;
   /** Without it, each change to a projection wakes all users of its watch. */
   onChange?(change: Change<T>): void;
@@ -118,7 +121,17 @@ export class WatchPool<T> {
     const wakeUsers = () => {
       if (!isAwaited) for (const user of users.keys()) options.wake(user);
     };
+    const groupSizes = new Map<string | undefined, number>();
+    const count = (projection: T | undefined, step: number) => {
+      if (projection === undefined || !options.groupOf) return;
+      const group = options.groupOf(projection);
+      const size = (groupSizes.get(group) ?? 0) + step;
+      if (size > 0) groupSizes.set(group, size);
+      else groupSizes.delete(group);
+    };
     cache.onChange((changed, after, before, final) => {
+      count(after, 1);
+      count(before, -1);
       if (options.onChange) options.onChange({ kind, key: changed, after, before, final });
       else if (JSON.stringify(after) !== JSON.stringify(before)) wakeUsers();
     });
@@ -129,8 +142,9 @@ export class WatchPool<T> {
     const running = cache.run(stopping.signal);
     const watch: Running<T> = {
       cache,
+      groupSizes,
       users,
-      started: within(FIRST_LIST_PATIENCE_MS, cache.settled(), () => undefined).then(() => {
+      started: within(FIRST_LIST_PATIENCE_MS, cache.settled()).then(() => {
         isAwaited = false;
       }),
       stop: () => {

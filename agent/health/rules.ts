@@ -1,7 +1,7 @@
 import type { Kind } from '../../shared/kube/kinds.ts';
-import type { KubeObject } from '../../shared/kube/objects.ts';
+import { groupKindOf, type KubeObject } from '../../shared/kube/objects.ts';
 import { field, items, number, text } from '../fields.ts';
-import { CRD, groupKindOf } from '../reconcile/order.ts';
+import { CRD } from '../reconcile/order.ts';
 import { clipMessage } from '../reconcile/outcome.ts';
 
 export interface Health {

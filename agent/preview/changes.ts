@@ -1,9 +1,9 @@
 import { formatPointer } from '../../shared/json-pointer.ts';
-import type { ObjectRef } from '../../shared/kube/objects.ts';
+import { groupKindOf, type ObjectRef } from '../../shared/kube/objects.ts';
 import { clip } from '../../shared/text.ts';
 import type { ObjectChange } from '../../shared/wire/bundle.ts';
 import type { Difference } from '../drift/diff.ts';
-import { groupKindOf, SECRET } from '../reconcile/order.ts';
+import { SECRET } from '../reconcile/order.ts';
 import { boundedRef, clipMessage } from '../reconcile/outcome.ts';
 
 const MAX_FIELDS = 100;

@@ -1,12 +1,11 @@
 import { KINDS } from '../../shared/kube/kinds.ts';
-import type { KubeObject } from '../../shared/kube/objects.ts';
+import { groupKindOf, type KubeObject } from '../../shared/kube/objects.ts';
 import { labelSelector } from '../../shared/resources/fields.ts';
 import { ANNOTATIONS } from '../../shared/resources/names.ts';
 import { matchesSelector } from '../../shared/resources/selectors.ts';
 import { isHeld, project } from '../drift/live.ts';
 import { field, items, text } from '../fields.ts';
 import { keepOf } from '../reconcile/desired.ts';
-import { groupKindOf } from '../reconcile/order.ts';
 import type { Verdict } from '../reconcile/outcome.ts';
 import type { Pass } from '../reconcile/pass.ts';
 import type { Entry } from '../state/inventory.ts';

@@ -1,6 +1,6 @@
 import { holdsOtherObjects } from '../../shared/deletion-rules.ts';
-import { groupOf } from '../../shared/kube/objects.ts';
-import { CRD, groupKindOf, NAMESPACE } from '../reconcile/order.ts';
+import { groupKindOf, groupOf } from '../../shared/kube/objects.ts';
+import { CRD, NAMESPACE } from '../reconcile/order.ts';
 import type { Pass } from '../reconcile/pass.ts';
 import type { TrackedBundle } from '../reconcile/tracked-bundle.ts';
 import type { Entry } from '../state/inventory.ts';

@@ -1,5 +1,6 @@
+import { groupKindOf } from '../../shared/kube/objects.ts';
 import type { Live } from '../drift/live.ts';
-import { groupKindOf, NAMESPACE } from '../reconcile/order.ts';
+import { NAMESPACE } from '../reconcile/order.ts';
 import type { Pass } from '../reconcile/pass.ts';
 import type { Entry } from '../state/inventory.ts';
 import { isClaimed } from './claimants.ts';

@@ -1,9 +1,9 @@
-import type { KubeObject } from '../../shared/kube/objects.ts';
+import { groupKindOf, type KubeObject } from '../../shared/kube/objects.ts';
 import { ANNOTATIONS, LABELS } from '../../shared/resources/names.ts';
 import { disown, sharerManager } from '../apply/managed-fields.ts';
 import { MARKS } from '../drift/diff.ts';
 import { project } from '../drift/live.ts';
-import { groupKindOf, NAMESPACE } from '../reconcile/order.ts';
+import { NAMESPACE } from '../reconcile/order.ts';
 import type { Pass } from '../reconcile/pass.ts';
 import type { Want } from '../reconcile/plan.ts';
 import type { Entry } from '../state/inventory.ts';

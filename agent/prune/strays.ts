@@ -115,7 +115,7 @@ export class StraySearch {
 export function mayHaveStrays(pass: Pass, plan: Plan): boolean | undefined {
   if (pass.bundle.damaged || plan.wants.size === 0) return true;
   const watches = pass.cluster.managed.openedBy(pass);
-  if (watches.some(({ cache }) => cache.values().some(({ origin }) => origin === pass.origin))) return true;
+  if (watches.some(({ groupSizes }) => groupSizes.has(pass.origin))) return true;
   return watches.every(({ cache }) => cache.isSynced()) ? false : undefined;
 }
 

@@ -2,18 +2,17 @@ import { keepHeapSmall } from '../../shared/runtime/heap.ts';
 
 /** Assignments that come closer together than this are one burst. */
 const GAP_MS = 100;
-const MAX_HOLD_MS = 3000;
 
 /** When many bundles arrive at once, their objects go first: storing and announcing the results waits for a lull. */
 export class Burst {
   readonly #resume: (bundle: string) => void;
   /** Assigned, and not yet through a first pass. */
   readonly #waiting = new Set<string>();
-  readonly #held = new Set<string>();
+  /** With the time at which each is resumed, lull or not. */
+  readonly #held = new Map<string, number>();
   readonly #released = new Set<string>();
   #last = { bundle: '', at: -Infinity };
   #busyUntil = 0;
-  #heldSince = 0;
 
   constructor(resume: (bundle: string) => void) {
     this.#resume = resume;
@@ -30,15 +29,14 @@ export class Burst {
     this.#waiting.delete(bundle);
   }
 
-  /** Whether the bundle's bookkeeping is to wait. If so, it is resumed later, and not held again then. */
-  holds(bundle: string): boolean {
+  /** Whether the bundle's bookkeeping is to wait. If so, it is resumed within `maxMs`, and not held again then. */
+  holds(bundle: string, maxMs: number): boolean {
     if (this.#released.delete(bundle) || !this.#isBusy()) return false;
     if (this.#held.size === 0) {
-      this.#heldSince = performance.now();
       keepHeapSmall(false);
-      this.#releaseAtLull();
+      this.#checkSoon();
     }
-    this.#held.add(bundle);
+    this.#held.set(bundle, Math.min(this.#held.get(bundle) ?? Infinity, performance.now() + maxMs));
     return true;
   }
 
@@ -46,16 +44,19 @@ export class Burst {
     return this.#waiting.size > 0 || performance.now() < this.#busyUntil;
   }
 
-  #releaseAtLull(): void {
-    const check = () => {
-      if (this.#isBusy() && performance.now() - this.#heldSince < MAX_HOLD_MS) return this.#releaseAtLull();
-      for (const bundle of this.#held) {
-        this.#released.add(bundle);
-        this.#resume(bundle);
-      }
-      this.#held.clear();
-      keepHeapSmall(true);
-    };
-    setTimeout(check, GAP_MS / 2).unref();
+  #checkSoon(): void {
+    setTimeout(() => this.#releaseDue(), GAP_MS / 2).unref();
+  }
+
+  #releaseDue(): void {
+    const horizon = this.#isBusy() ? performance.now() : Infinity;
+    for (const [bundle, deadline] of this.#held) {
+      if (deadline > horizon) continue;
+      this.#held.delete(bundle);
+      this.#released.add(bundle);
+      this.#resume(bundle);
+    }
+    if (this.#held.size > 0) this.#checkSoon();
+    else keepHeapSmall(true);
   }
 }

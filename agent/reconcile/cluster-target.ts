@@ -1,7 +1,7 @@
 import { messageOf } from '../../shared/errors.ts';
 import { hasStatus } from '../../shared/kube/errors.ts';
 import { backoffDelay } from '../../shared/runtime/backoff.ts';
-import { every, sleep } from '../../shared/runtime/timers.ts';
+import { every, sleep, within } from '../../shared/runtime/timers.ts';
 import { WorkQueue } from '../../shared/runtime/work-queue.ts';
 import type { Directive, ObjectChange, Outcome } from '../../shared/wire/bundle.ts';
 import { dryRunOutcome } from '../preview/dry-run.ts';
@@ -13,14 +13,14 @@ import { Cluster, type ClusterOptions } from './cluster.ts';
 import { Superseded } from './failures.ts';
 import { recordKeeps } from './intent.ts';
 import { bareOutcome } from './outcome.ts';
-import { inParallel, within } from './parallel.ts';
+import { inParallel } from './parallel.ts';
 import { Pass } from './pass.ts';
 import { runPass } from './run-pass.ts';
 import { TrackedBundle } from './tracked-bundle.ts';
 
-export { AGENT_CONTROLLERS, type AgentController } from './cluster.ts';
-
 const SLOW_PASS_MS = 1000;
+/** How long a burst may put off a result. A directive that is not stored yet would be lost in a crash, so it waits less. */
+const MAX_HOLD_MS = { stored: 10_000, unstored: 3000 };
 const TOMBSTONE_MS = 7 * 24 * 3_600_000;
 
 type OutcomeListener = (bundle: string, directive: Directive, outcome: Outcome) => void;
@@ -177,7 +177,7 @@ export class ClusterTarget implements Target {
 
     const running = runPass(pass, () => this.#save(bundle));
     const attempted = () => this.#burst.attempted(bundle.name);
-    if (isFirst && (await within(SLOW_PASS_MS, running, () => undefined).finally(attempted)) === undefined) {
+    if (isFirst && (await within(SLOW_PASS_MS, running).finally(attempted)) === undefined) {
       // If the state cannot be stored, the save at the end says so.
       const isSaved = await this.#save(bundle).then(
         () => true,
@@ -194,7 +194,8 @@ export class ClusterTarget implements Target {
       bundle.changed();
     }
     if (bundle.saveBy !== undefined && bundle.saveBy <= Date.now()) {
-      if (this.#burst.holds(bundle.name)) return;
+      const isStored = bundle.storedDirective === directive;
+      if (this.#burst.holds(bundle.name, isStored ? MAX_HOLD_MS.stored : MAX_HOLD_MS.unstored)) return;
       await this.#save(bundle);
     }
     this.#announce(bundle, directive, outcome);
@@ -209,7 +210,9 @@ export class ClusterTarget implements Target {
       if (bundle.saveBy === undefined) return;
       bundle.saveBy = undefined;
       try {
-        await this.#store.save(bundle.state);
+        const { state } = bundle;
+        await this.#store.save(state);
+        bundle.storedDirective = state.assignment.directive;
       } catch (error) {
         bundle.changed();
         throw new Error(`the agent cannot store its state in namespace ${this.#options.namespace}`, { cause: error });

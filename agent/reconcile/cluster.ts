@@ -45,7 +45,7 @@ export class Cluster {
   readonly metrics: Metrics;
   readonly wakeups: Wakeups;
   readonly strays: StraySearch;
-  /** Objects that carry our label, by kind. */
+  /** Objects that carry our label, by kind, grouped by origin. */
   readonly managed: WatchPool<Live>;
   /** Single objects without it. */
   readonly observed: WatchPool<Live>;
@@ -73,6 +73,7 @@ export class Cluster {
     this.managed = new WatchPool({
       ...objects,
       labelSelector: `${LABELS.managed}=true`,
+      groupOf: ({ origin }) => origin,
       onChange: (change) => this.#objectChanged(change),
     });
     this.observed = new WatchPool(objects);

@@ -3,7 +3,7 @@ import type { State } from '../../shared/resources/names.ts';
 import type { ApplyPolicy } from '../../shared/wire/bundle.ts';
 
 /** A bundle on this cluster. It has no state until a pass has judged its current directive. */
-export interface Dependency {
+interface Dependency {
   dependsOn?: ApplyPolicy['dependsOn'];
   state?: State;
 }

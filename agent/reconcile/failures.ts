@@ -1,14 +1,14 @@
 import { messageOf } from '../../shared/errors.ts';
 import { hasStatus, KubeError } from '../../shared/kube/errors.ts';
-import type { ObjectRef } from '../../shared/kube/objects.ts';
+import { groupKindOf, type ObjectRef } from '../../shared/kube/objects.ts';
 import type { State } from '../../shared/resources/names.ts';
-import { groupKindOf, SECRET } from './order.ts';
+import { SECRET } from './order.ts';
 
 /**
  * How an error is retried and shown.
  * waiting: expected to pass. transient: may pass. refused: until someone changes the cluster. invalid: the manifest's fault.
  */
-export type Severity = 'waiting' | 'transient' | 'refused' | 'invalid';
+type Severity = 'waiting' | 'transient' | 'refused' | 'invalid';
 
 /** An error whose message is ours, and so is safe to show. */
 export class Problem extends Error {

@@ -2,8 +2,8 @@ import { messageOf } from '../../shared/errors.ts';
 import type { Discovery } from '../../shared/kube/discovery.ts';
 import { KINDS, type Kind } from '../../shared/kube/kinds.ts';
 import { groupOf, type ObjectRef } from '../../shared/kube/objects.ts';
+import { within } from '../../shared/runtime/timers.ts';
 import { Problem } from './failures.ts';
-import { within } from './parallel.ts';
 
 const ALWAYS_SERVED = new Set(['v1', 'apps/v1', 'batch/v1']);
 const FIRST_PATIENCE_MS = 3000;
@@ -49,12 +49,13 @@ export class KindResolver {
       (kind) => {
         this.#broken.delete(apiVersion);
         if (kind) this.#known.set(`${kind.apiVersion} ${kind.kind}`, kind);
-        return kind;
+        return { result: kind };
       },
-      (error: unknown) => unavailable(messageOf(error)),
+      (error: unknown) => ({ result: unavailable(messageOf(error)) }),
     );
     const broken = this.#broken.get(apiVersion);
     const patience = broken ? BROKEN_PATIENCE_MS : FIRST_PATIENCE_MS;
-    return within(patience, answer, () => broken ?? unavailable('its discovery does not answer'));
+    const inTime = await within(patience, answer);
+    return inTime ? inTime.result : (broken ?? unavailable('its discovery does not answer'));
   }
 }

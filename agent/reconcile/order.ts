@@ -1,10 +1,4 @@
-import { groupOf, type ObjectRef } from '../../shared/kube/objects.ts';
-
-type KindRef = Pick<ObjectRef, 'apiVersion' | 'kind'>;
-
-export function groupKindOf(ref: KindRef): string {
-  return `${groupOf(ref.apiVersion)}/${ref.kind}`;
-}
+import { groupKindOf, groupOf, type KindRef, type ObjectRef } from '../../shared/kube/objects.ts';
 
 export const NAMESPACE = '/Namespace';
 export const SECRET = '/Secret';
@@ -68,12 +62,12 @@ export function rankOf(ref: KindRef): number {
   return RANKS.get(groupKindOf(ref)) ?? (builtIn ? WORKLOAD_RANK : CUSTOM_RESOURCE_RANK);
 }
 
-export interface Position {
+interface Position {
   wave: number;
   rank: number;
 }
 
-export interface Batch<T> extends Position {
+interface Batch<T> extends Position {
   items: T[];
 }
 

@@ -14,7 +14,7 @@ export interface Verdict {
   healthy: boolean;
 }
 
-export const MAX_OBJECTS = 2000;
+const MAX_OBJECTS = 2000;
 const MAX_MESSAGE = 1024;
 const MAX_UNCONFIRMED = 64;
 
@@ -51,7 +51,7 @@ export function highestPerEpoch(stamps: readonly Sequence[]): Sequence[] {
   return [...highest].sort((a, b) => a[0] - b[0]).slice(0, MAX_UNCONFIRMED);
 }
 
-export interface Findings {
+interface Findings {
   verdicts: readonly Verdict[];
   /** Dropped objects that were left in the cluster. */
   stayed: readonly (ObjectRef & { reason: string })[];

@@ -1,6 +1,8 @@
 import { Pacer } from '../../shared/runtime/pacer.ts';
+import { within } from '../../shared/runtime/timers.ts';
 
 const REQUESTS_PER_BUNDLE = 8;
+const HEAD_START_MS = 25;
 
 /**
  * Maps with a few tasks in flight. Most tasks of a pass finish without I/O, so it has no queue to pay for.
@@ -27,10 +29,16 @@ export async function inParallel<T, R>(items: readonly T[], task: (item: T) => P
   return results;
 }
 
-/** The promise's value, or the fallback's if it takes longer. The work behind the promise goes on. */
-export function within<T>(ms: number, promise: Promise<T>, fallback: () => T): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const timer = setTimeout(() => resolve(fallback()), ms);
-    promise.then(resolve, reject).finally(() => clearTimeout(timer));
-  });
+/** As `inParallel`, but a few urgent items get a head start: no request leaves while this thread runs the other tasks. */
+export async function urgentFirst<T, R>(
+  items: readonly T[],
+  isUrgent: (item: T) => boolean,
+  task: (item: T) => Promise<R>,
+): Promise<R[]> {
+  const urgent = items.length > REQUESTS_PER_BUNDLE ? items.filter(isUrgent) : [];
+  if (urgent.length === 0 || urgent.length > REQUESTS_PER_BUNDLE) return inParallel(items, task);
+  const started = new Map(urgent.map((item) => [item, task(item)]));
+  const ended = Promise.allSettled(started.values());
+  await within(HEAD_START_MS, ended);
+  return inParallel(items, (item) => started.get(item) ?? task(item)).finally(() => ended);
 }

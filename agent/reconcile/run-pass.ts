@@ -7,7 +7,7 @@ import { hideForeignNamespaces } from './disclosure.ts';
 import { recordIntent, trimMemos } from './intent.ts';
 import { INTERCEPTOR_RANK, inBatches } from './order.ts';
 import { highestPerEpoch, summarize, type Verdict } from './outcome.ts';
-import { inParallel } from './parallel.ts';
+import { urgentFirst } from './parallel.ts';
 import type { Pass } from './pass.ts';
 import { makePlan, openWatches, type Plan, type Unplaced, type Want } from './plan.ts';
 
@@ -36,6 +36,7 @@ async function judgeUnplaced(pass: Pass, object: Unplaced, gate: string | undefi
 /** A gate is the reason why content that is not applied yet must wait. It never stops drift repair. */
 async function syncInOrder(pass: Pass, plan: Plan, bundleGate: string | undefined): Promise<Verdict[]> {
   const batches = inBatches<Want | Unplaced>([...plan.wants.values(), ...plan.unplaced], ({ spec }) => spec);
+  const isChanged = ({ id, spec }: Want | Unplaced) => pass.bundle.inventory.get(id)?.hash !== spec.hash;
   const verdicts: Verdict[][] = [];
   let unfinishedWave: number | undefined;
   for (const { wave, rank, items } of batches) {
@@ -44,7 +45,7 @@ async function syncInOrder(pass: Pass, plan: Plan, bundleGate: string | undefine
     if (rank === INTERCEPTOR_RANK && plan.unplaced.some((each) => each.awaitsDefinition && each.spec.wave <= wave)) {
       gate ??= "waits for the bundle's custom resources";
     }
-    const results = await inParallel(items, (item) =>
+    const results = await urgentFirst(items, isChanged, (item) =>
       'problem' in item ? judgeUnplaced(pass, item, gate) : syncObject(pass, plan, item, gate),
     );
     if (results.some(({ applied, healthy }) => !applied || !healthy)) unfinishedWave ??= wave;

@@ -9,7 +9,7 @@ import { Desired, isManaged } from './desired.ts';
 import type { Failure } from './failures.ts';
 
 /** What is remembered about an object between passes, so that a pass at rest asks nothing. It is not stored. */
-export interface Memo {
+interface Memo {
   failure?: Failure;
   fight?: Fight;
   /** The last read of an object that the label-selected watch does not show. Absence stands until it does. */
@@ -43,6 +43,8 @@ export class TrackedBundle {
   /** The namespaces that targetNamespaceSelector matched in the last pass. */
   selected: ReadonlySet<string> | undefined;
   announced: { directive: Directive; outcome: Outcome } | undefined;
+  /** The directive that this process stored last. */
+  storedDirective: Directive | undefined;
   /** When changes to the state must have been stored; absent when there are none. */
   saveBy: number | undefined;
   #desired: Desired | undefined;

@@ -1,6 +1,8 @@
 /** Node runs a timer that is set further ahead than this at once. */
 export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
+const timerDelay = (ms: number) => Math.min(Math.max(ms, 0), LONGEST_TIMER_MS);
+
 /** Resolves early, without throwing, when the signal aborts. */
 export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
   if (signal?.aborted) return Promise.resolve();
@@ -10,7 +12,7 @@ export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
       signal?.removeEventListener('abort', wake);
       resolve();
     };
-    const timer = setTimeout(wake, Math.min(Math.max(ms, 0), LONGEST_TIMER_MS));
+    const timer = setTimeout(wake, timerDelay(ms));
     signal?.addEventListener('abort', wake);
   });
 }
@@ -37,9 +39,10 @@ export async function every(
   }
 }
 
-/** Undefined if the time runs out first. */
-export async function within<T>(ms: number, work: Promise<T>): Promise<T | undefined> {
-  const done = new AbortController();
-  const timeUp = sleep(ms, done.signal).then(() => undefined);
-  return Promise.race([work, timeUp]).finally(() => done.abort());
+/** Undefined if the time runs out first. The work goes on. */
+export function within<T>(ms: number, work: Promise<T>): Promise<T | undefined> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => resolve(undefined), timerDelay(ms));
+    work.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
 }

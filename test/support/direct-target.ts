@@ -1,7 +1,8 @@
 // The agent's reconciler in the test's own process, for directives that a healthy hub never sends.
 import { hash } from 'node:crypto';
 import { Registry } from 'prom-client';
-import { AGENT_CONTROLLERS, ClusterTarget } from '../../agent/reconcile/cluster-target.ts';
+import { AGENT_CONTROLLERS } from '../../agent/reconcile/cluster.ts';
+import { ClusterTarget } from '../../agent/reconcile/cluster-target.ts';
 import { KubeClient } from '../../shared/kube/client.ts';
 import { loadConnection } from '../../shared/kube/load-connection.ts';
 import { createLogger } from '../../shared/telemetry/logger.ts';

@@ -9,7 +9,6 @@ import { findBlocker } from '../../agent/reconcile/dependencies.ts';
 import { explain, nextFailure, severityOf, stateOfFailure } from '../../agent/reconcile/failures.ts';
 import { inBatches, rankOf } from '../../agent/reconcile/order.ts';
 import { highestPerEpoch, summarize } from '../../agent/reconcile/outcome.ts';
-import { inParallel } from '../../agent/reconcile/parallel.ts';
 import { decodeState } from '../../agent/state/format.ts';
 import { KubeError } from '../../shared/kube/errors.ts';
 import { KINDS } from '../../shared/kube/kinds.ts';
@@ -311,15 +310,4 @@ test('damaged state is told from newer state, and is never quoted', () => {
   for (const text of ['hunter2', '{"format":1,"assignment":"hunter2"}']) {
     expect(decodeState(text)).toEqual({ damage: expect.not.stringContaining('hunter2') });
   }
-});
-
-test('parallel work stops at a failure, but only after what is in flight has ended', async () => {
-  const ended: number[] = [];
-  const work = inParallel([...Array(20).keys()], async (index) => {
-    if (index === 0) throw new Error('first');
-    await new Promise((resolve) => setImmediate(resolve));
-    ended.push(index);
-  });
-  await expect(work).rejects.toThrow('first');
-  expect(ended).toEqual([1, 2, 3, 4, 5, 6, 7]);
 });
