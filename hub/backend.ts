@@ -4,6 +4,7 @@ import { KINDS } from '../shared/kube/kinds.ts';
 import { splitKey } from '../shared/kube/objects.ts';
 import type { SyncBundle } from '../shared/resources/sync-bundle.ts';
 import type { ApiBackend, PreviewInput } from './api/backend.ts';
+import type { BundleBoard } from './bundles/board.ts';
 import type { BundleController } from './bundles/controller.ts';
 import { type PreviewServices, preview } from './preview/preview.ts';
 import { reviseBundle } from './revisions/revision.ts';
@@ -15,12 +16,14 @@ import { detailOf } from './status/placement-detail.ts';
 export class HubBackend implements ApiBackend {
   readonly #services: PreviewServices;
   readonly #controller: BundleController;
+  readonly #board: BundleBoard;
   readonly #view: FleetView;
   #complete = false;
 
-  constructor(services: PreviewServices, controller: BundleController, view: FleetView) {
+  constructor(services: PreviewServices, controller: BundleController, board: BundleBoard, view: FleetView) {
     this.#services = services;
     this.#controller = controller;
+    this.#board = board;
     this.#view = view;
   }
 
@@ -39,7 +42,7 @@ export class HubBackend implements ApiBackend {
         spec.className === hub.options.resourceClass &&
         !metadata.deletionTimestamp &&
         bundles.isSynced(metadata.namespace);
-      if (served && !this.#controller.states.get(key)?.result?.informed) return waitingFor('its bundles');
+      if (served && !this.#board.states.get(key)?.result?.informed) return waitingFor('its bundles');
     }
     this.#complete = true;
     return undefined;
@@ -55,7 +58,7 @@ export class HubBackend implements ApiBackend {
 
   async isCurrent(key: string): Promise<boolean> {
     const { hub, sources } = this.#services;
-    const state = this.#controller.states.get(key);
+    const state = this.#board.states.get(key);
     const bundle = await hub.client.find<SyncBundle>(KINDS.syncBundle, splitKey(key));
     if (!state || !bundle || bundle.metadata.deletionTimestamp || Object.values(requestsOn(bundle)).some(Boolean))
       return false;
@@ -72,7 +75,7 @@ export class HubBackend implements ApiBackend {
 
   async detail(key: string, cluster: string): Promise<PlacementDetail | undefined> {
     const { clusters, ledgers } = this.#services;
-    const state = this.#controller.states.get(key);
+    const state = this.#board.states.get(key);
     const link = clusters.get(cluster);
     const view = this.#view.placement(key, cluster);
     if (!state || !link || !view) return undefined;

@@ -4,12 +4,14 @@ import { WatchCache } from '../shared/kube/cache.ts';
 import { Discovery } from '../shared/kube/discovery.ts';
 import { KINDS } from '../shared/kube/kinds.ts';
 import type { RedisClient } from '../shared/redis/connect.ts';
-import { FINALIZER_PREFIX, STATES } from '../shared/resources/names.ts';
+import { STATES } from '../shared/resources/names.ts';
 import type { SyncBundle } from '../shared/resources/sync-bundle.ts';
 import type { Part } from '../shared/runtime/parts.ts';
 import { every } from '../shared/runtime/timers.ts';
 import { HubBackend } from './backend.ts';
+import { BundleBoard } from './bundles/board.ts';
 import { BundleController } from './bundles/controller.ts';
+import { Finalizers } from './bundles/finalizers.ts';
 import type { AgentRedis } from './clusters/access.ts';
 import { openHello } from './clusters/contact.ts';
 import { ClusterController, type ClusterServices } from './clusters/controller.ts';
@@ -36,6 +38,7 @@ import { FleetView } from './status/fleet-view.ts';
 
 export interface Hub extends ClusterServices, PreviewServices {
   view: FleetView;
+  board: BundleBoard;
   backend: HubBackend;
   health: RedisHealth;
   clusterController: ClusterController;
@@ -79,11 +82,12 @@ export function assembleHub(
   const ledgers = new LedgerStore(hub, onChange);
   const blobs = new BlobStore(hub);
   const jobs = new Jobs(hub);
+  const writer = new ResourceWriter(hub.writer, KINDS.syncBundle, bundles);
   const services: PreviewServices = {
     hub,
-    finalizer: FINALIZER_PREFIX + options.resourceClass,
     bundles,
-    writer: new ResourceWriter(hub.writer, KINDS.syncBundle, bundles),
+    writer,
+    finalizers: new Finalizers(options.resourceClass, bundles, writer),
     sources,
     clusters,
     ledgers,
@@ -95,7 +99,8 @@ export function assembleHub(
     jobs,
   };
   const view = new FleetView();
-  const controller = new BundleController(services, view);
+  const board = new BundleBoard(services, view);
+  const controller = new BundleController(services, board);
   const beacon = new Beacon(hub);
   const health = new RedisHealth(hub);
   const reports = new Reports(hub, clusters, beacon);
@@ -122,7 +127,7 @@ export function assembleHub(
     else view.deleteCluster(name);
   };
   clusters.on('cluster', showCluster).on('facts', showCluster);
-  registerGauges(hub, clusters, controller);
+  registerGauges(hub, clusters, board);
 
   const onError = (error: unknown) => log.error(messageOf(error));
   const tend = async () => {
@@ -158,14 +163,15 @@ export function assembleHub(
   return {
     ...clusterServices,
     view,
-    backend: new HubBackend(services, controller, view),
+    board,
+    backend: new HubBackend(services, controller, board, view),
     health,
     clusterController,
     parts,
   };
 }
 
-function registerGauges({ registry }: HubContext, clusters: ClusterRegistry, controller: BundleController): void {
+function registerGauges({ registry }: HubContext, clusters: ClusterRegistry, board: BundleBoard): void {
   new Gauge({
     name: 'spokesync_clusters',
     help: 'Registered clusters.',
@@ -183,7 +189,7 @@ function registerGauges({ registry }: HubContext, clusters: ClusterRegistry, con
     labelNames: ['state'],
     registers: [registry],
     collect() {
-      const byState = Map.groupBy(controller.states.values(), ({ result }) => result?.summary.state);
+      const byState = Map.groupBy(board.states.values(), ({ result }) => result?.summary.state);
       for (const state of STATES) this.set({ state }, byState.get(state)?.length ?? 0);
     },
   });

@@ -9,7 +9,7 @@ const REFRESH_PATIENCE_MS = 1500;
 
 /** What a replica does while it holds the Lease. `begin` tells the rest of the hub that it may write from now on. */
 export async function lead(parts: Hub, begin: () => void, signal: AbortSignal): Promise<void> {
-  const { hub, auditor, blobs, users, health, controller, clusterController } = parts;
+  const { hub, auditor, blobs, users, health, board, controller, clusterController } = parts;
   const { log, options } = hub;
   for (let attempt = 0; !signal.aborted; attempt++) {
     try {
@@ -45,7 +45,7 @@ export async function lead(parts: Hub, begin: () => void, signal: AbortSignal): 
     if (count > 0) log.debug({ count }, 'collected blobs');
   };
   await Promise.all([
-    controller.recorder.run(signal),
+    board.recorder.run(signal),
     clusterController.run(signal),
     every(tickMs(hub), signal, tend, onError),
     every(options.syncPeriod, signal, resync, onError),

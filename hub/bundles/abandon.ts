@@ -2,10 +2,9 @@ import { hasStatus } from '../../shared/kube/errors.ts';
 import { KINDS } from '../../shared/kube/kinds.ts';
 import { splitKey } from '../../shared/kube/objects.ts';
 import type { SyncBundle } from '../../shared/resources/sync-bundle.ts';
-import { emptyLedger } from '../ledger/ledger.ts';
 import { makeOrder } from '../publishing/order.ts';
 import type { Delivery } from '../publishing/publisher.ts';
-import { summarize } from '../status/bundle-summary.ts';
+import { summarizeObstacle } from '../status/bundle-summary.ts';
 import { statusOf } from '../status/conditions.ts';
 import type { BundleServices } from './services.ts';
 
@@ -25,30 +24,23 @@ export async function abandon({ ledgers, clusters, publisher, hub }: BundleServi
 
 /**
  * For a bundle in a namespace that is no longer watched: its clusters keep what they have, and its finalizer goes,
- * so that deleting it cannot hang. Where the hub has lost its rights too, it can do nothing.
+ * so that deleting it cannot hang. Where the hub has lost its rights too, it can only say so.
  */
 export async function releaseUnwatched(services: BundleServices, key: string): Promise<void> {
-  const { hub, writer, finalizer, ledgers } = services;
+  const { hub, writer, finalizers, ledgers } = services;
   try {
     const bundle = await hub.client.find<SyncBundle>(KINDS.syncBundle, splitKey(key));
     if (!bundle || bundle.metadata.deletionTimestamp) await abandon(services, key);
-    if (!bundle?.metadata.finalizers?.includes(finalizer)) return;
+    if (!bundle || !finalizers.isOn(bundle)) return;
     const obstacle = {
       state: 'Unknown' as const,
       message: 'the hub no longer watches this namespace; updates have stopped and nothing was deleted',
     };
-    const spec = { ...bundle.spec, suspend: false };
-    const summary = summarize({
-      spec,
-      phase: 'active',
-      ledger: ledgers.get(key) ?? emptyLedger(),
-      placements: [],
-      obstacle,
-      notes: [],
-    });
+    const summary = summarizeObstacle(bundle.spec, obstacle, ledgers.get(key));
     if (hub.controllers.has('status')) await writer.setStatus(bundle, statusOf(summary, bundle, bundle.status));
-    await writer.setFinalizer(bundle, finalizer, false);
+    await finalizers.remove(bundle);
   } catch (error) {
     if (!hasStatus(error, 403)) throw error;
+    hub.log.warn({ bundle: key }, 'cannot release it without rights in its namespace; remove its finalizer by hand');
   }
 }

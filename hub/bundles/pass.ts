@@ -6,7 +6,7 @@ import type { Delivery } from '../publishing/publisher.ts';
 import { reviseBundle } from '../revisions/revision.ts';
 import { type Plan, plan } from '../rollout/plan.ts';
 import { chooseRevision, REQUEST_NAMES, type Requests, requestsOn } from '../rollout/requests.ts';
-import { SourceError } from '../sources/sources.ts';
+import { SourceError } from '../sources/errors.ts';
 import { type BundleSummary, type SummaryInput, summarize } from '../status/bundle-summary.ts';
 import { type Placement, type PlacementFacts, placementOf } from '../status/placement-state.ts';
 import { observe } from './observe.ts';
@@ -16,7 +16,7 @@ import type { BundleServices } from './services.ts';
 import type { BundleState } from './state.ts';
 import { isSelected, type Phase, type Target, targetsOf } from './targets.ts';
 
-export interface PassOptions {
+interface PassOptions {
   phase: Phase;
   /** It stores and publishes. A standby works out the same, only to show it. */
   acting: boolean;
@@ -190,7 +190,7 @@ async function store(
   draft: Ledger,
   approved: boolean,
 ): Promise<void> {
-  const { ledgers, revisions, writer, finalizer, hub } = services;
+  const { ledgers, revisions, finalizers, hub } = services;
   const staged = bundle.spec.rollout !== undefined;
   const urgency = approved ? 'first' : urgencyOfChange(before, draft, staged);
   const commit = async () => {
@@ -200,10 +200,7 @@ async function store(
   };
   const served = bundle.spec.className === hub.options.resourceClass;
   if (urgency === 'later') ledgers.set(state.key, before, draft);
-  await Promise.all([
-    served && !state.finalizerOwed && writer.setFinalizer(bundle, finalizer, true),
-    urgency === 'first' && commit(),
-  ]);
+  await Promise.all([served && finalizers.setUnlessOwed(bundle), urgency === 'first' && commit()]);
 }
 
 async function publish(

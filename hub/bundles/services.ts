@@ -9,13 +9,14 @@ import type { ResourceWriter } from '../resources.ts';
 import type { RevisionStore } from '../revisions/revision-store.ts';
 import type { Sources } from '../sources/sources.ts';
 import type { Events } from '../status/events.ts';
+import type { Finalizers } from './finalizers.ts';
 
 /** What a pass over a bundle reads from and writes to. */
 export interface BundleServices {
   hub: HubContext;
-  finalizer: string;
   bundles: WatchCache<SyncBundle>;
   writer: ResourceWriter<SyncBundle>;
+  finalizers: Finalizers;
   sources: Sources;
   clusters: ClusterRegistry;
   ledgers: LedgerStore;

@@ -1,7 +1,7 @@
+import type { SourceContent } from '../../shared/manifests/assemble.ts';
 import type { SyncBundle } from '../../shared/resources/sync-bundle.ts';
 import type { Packer } from '../publishing/content.ts';
 import type { Revision } from '../revisions/revision.ts';
-import type { SourceContent } from '../sources/sources.ts';
 import type { BundleSummary } from '../status/bundle-summary.ts';
 
 /** What a replica keeps of a bundle between passes. All of it can be worked out again. */
@@ -14,10 +14,6 @@ export interface BundleState {
   readonly revisions: Map<string, Revision>;
   /** The clusters that the last pass showed. */
   placed: Set<string>;
-  /** It was published in a burst, and its finalizer is left to the recorder, which sets it before any status. */
-  finalizerOwed?: boolean;
-  /** The bundle as it was when the watch saw it deleted with its finalizer still owed. Its deletion goes on from this. */
-  deleted?: SyncBundle;
   /** The connected clusters that have yet to answer their record. */
   awaited: Set<string>;
   /** The last pass's result, with the resource and the sources' revision that it was for. */

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { parseVersioned } from '../../shared/formats.ts';
 import { parseJson } from '../../shared/json.ts';
+import type { SourceContent } from '../../shared/manifests/assemble.ts';
 import type { Manifest } from '../../shared/manifests/manifest.ts';
 import type { SyncBundle, SyncBundleSpec } from '../../shared/resources/sync-bundle.ts';
 import type { TargetCluster } from '../../shared/resources/target-cluster.ts';
@@ -11,7 +12,6 @@ import { shapeOf } from '../placement/shapes.ts';
 import type { PackedContent, Packer } from '../publishing/content.ts';
 import type { RenderTarget } from '../rendering/inputs.ts';
 import { Renderer } from '../rendering/renderer.ts';
-import type { SourceContent } from '../sources/sources.ts';
 
 const FORMAT = 1;
 

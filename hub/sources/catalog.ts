@@ -23,7 +23,7 @@ export interface CatalogOptions {
   sourceSelector: string;
 }
 
-export interface CatalogListener {
+interface CatalogListener {
   /** Answers to the queries in that namespace, or in any, that pass `affects` may have changed. */
   changed(namespace: string | undefined, affects: (query: Query) => boolean): void;
   /** Every query that some bundle makes. */

@@ -23,10 +23,10 @@ export function queryOf({ secretRef, configMapRef, select }: Source, namespace: 
 
 export function answers(query: Query, { apiVersion, kind, metadata }: KubeObject): boolean {
   return (
+    (query.name === undefined || query.name === metadata.name) &&
     query.kind === kind &&
     query.apiVersion === apiVersion &&
     query.namespace === metadata.namespace &&
-    (query.name === undefined || query.name === metadata.name) &&
     (query.labelSelector === undefined || matchesSelector(query.labelSelector, metadata.labels))
   );
 }

@@ -10,16 +10,13 @@ import { type Query, queryOf } from './queries.ts';
 import { parseSelectKinds } from './select-kinds.ts';
 import { inlineStreams, isProtected, keyStreams, labelsNamedBy, selectedStream, versionOf } from './streams.ts';
 
-export { DEFAULT_SELECT_KINDS, parseSelectKinds } from './select-kinds.ts';
-export { type SourceContent, SourceError };
-
-export interface SourcesOptions extends CatalogOptions {
+interface SourcesOptions extends CatalogOptions {
   selectKinds: string[];
   /** Reading that bundle may now give another result. */
   onChange: (bundleKey: string) => void;
 }
 
-export interface ReadOptions {
+interface ReadOptions {
   /** From the API server, not the cache. */
   fresh?: boolean;
   /** For a preview: streams to read after the bundle's own. Such a read is fresh, and leaves nothing behind. */

@@ -10,7 +10,7 @@ import type {
 } from '../../shared/resources/sync-bundle.ts';
 import { clip, listSome, plural } from '../../shared/text.ts';
 import type { Phase } from '../bundles/targets.ts';
-import type { Ledger } from '../ledger/ledger.ts';
+import { emptyLedger, type Ledger } from '../ledger/ledger.ts';
 import type { Placement } from './placement-state.ts';
 
 export interface BundleSummary {
@@ -142,4 +142,13 @@ function verdict(
   }
   if (state) return { state, message: firstOf(worst) };
   return { state: 'Ready', message: `healthy on ${plural(clusters.ready, 'cluster')}` };
+}
+
+/** For a bundle that gets no pass. */
+export function summarizeObstacle(
+  spec: SummaryInput['spec'],
+  obstacle: NonNullable<SummaryInput['obstacle']>,
+  ledger = emptyLedger(),
+): BundleSummary {
+  return summarize({ spec: { ...spec, suspend: false }, phase: 'active', ledger, placements: [], obstacle, notes: [] });
 }

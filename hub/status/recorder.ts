@@ -9,6 +9,8 @@ import { statusOf } from './conditions.ts';
 const SETTLED_DELAY_MS = 100;
 const PROGRESSING_DELAY_MS = 500;
 const UNANSWERED_DELAY_MS = 3000;
+/** Agents answer a burst of new bundles only when they are through it. */
+const UNANSWERED_BURST_DELAY_MS = 10_000;
 /** Between writes about the same generation and revision, per write. */
 const MIN_GAP_MS = 1100;
 const WORKERS = 2;
@@ -36,9 +38,8 @@ export class Recorder {
   /** At a stop, what is owed to the ledgers is written before the Lease goes. */
   async run(signal: AbortSignal): Promise<void> {
     await this.#queue.run(signal);
-    await Promise.allSettled(
-      this.#states.values().flatMap((state) => [this.#settleFinalizer(state), this.#archive(state.key)]),
-    );
+    const { finalizers } = this.#services;
+    await Promise.allSettled(this.#states.keys().flatMap((key) => [finalizers.setIfOwed(key), this.#archive(key)]));
   }
 
   schedule(key: string): void {
@@ -46,7 +47,8 @@ export class Recorder {
     if (result?.summary.state !== 'Progressing') return this.#queue.addAfter(key, SETTLED_DELAY_MS);
     // A new bundle's status claims nothing that could be stale, so it can wait for the agents' first answers.
     const isBlank = result.bundle.status?.state === undefined;
-    this.#queue.addAfter(key, isBlank && awaited?.size ? UNANSWERED_DELAY_MS : PROGRESSING_DELAY_MS);
+    const patience = this.#services.finalizers.isOwed(key) ? UNANSWERED_BURST_DELAY_MS : UNANSWERED_DELAY_MS;
+    this.#queue.addAfter(key, isBlank && awaited?.size ? patience : PROGRESSING_DELAY_MS);
   }
 
   /** Writes the status at once, unless it says that already. Resolves with the number of writes. */
@@ -69,7 +71,7 @@ export class Recorder {
     const state = this.#states.get(key);
     if (!state?.result) return this.#archive(key);
     const { bundle, summary, informed } = state.result;
-    const { hub, bundles, clusters } = this.#services;
+    const { hub, bundles, clusters, finalizers } = this.#services;
     const about = `${bundle.metadata.generation} ${summary.revision} ${summary.pendingApproval?.id}`;
     const last = this.#last.get(state);
     if (last?.about === about && Date.now() < last.nextAt) return this.#queue.addAfter(key, last.nextAt - Date.now());
@@ -81,7 +83,7 @@ export class Recorder {
     if (unchanged && (uninformed || (summary.clusters.unknown > 0 && !clusters.warm)))
       return this.#queue.addAfter(key, 1000);
 
-    await this.#settleFinalizer(state);
+    await finalizers.setIfOwed(key);
     let writes = 0;
     try {
       // First, so that a revision that status names can be rolled back to, and outlives this replica.
@@ -91,14 +93,6 @@ export class Recorder {
       if (writes > 0)
         this.#last.set(state, { about, nextAt: Date.now() + MIN_GAP_MS * (last?.about === about ? writes : 1) });
     }
-  }
-
-  async #settleFinalizer(state: BundleState): Promise<void> {
-    const { bundles, writer, finalizer } = this.#services;
-    const bundle = bundles.get(state.key);
-    if (!state.finalizerOwed || !bundle) return;
-    await writer.setFinalizer(bundle, finalizer, true);
-    state.finalizerOwed = !bundles.get(state.key)?.metadata.finalizers?.includes(finalizer);
   }
 
   async #archive(key: string): Promise<void> {
