@@ -10,14 +10,14 @@ interface JsonWithSource {
 }
 
 const json = JSON as unknown as JsonWithSource;
-/** Sixteen digits where a value may start. Runs of digits inside hashes do not count. */
-const MAY_HOLD_LARGE_INTEGER = /(?:^|[:,[\s])-?\d{16}/;
+/** Sixteen digits where a value may start, unlike those in hashes. As one expression they would search ten times slower. */
+const LARGE_INTEGER_STARTS = [/^-?\d{16}/, /[:,[\s]-?\d{16}/];
 const INTEGER = /^-?\d+$/;
 
 /** `JSON.parse`, except that 64-bit integers keep every digit. */
 export function parseJson(text: string): unknown {
   // A reviver makes parsing several times slower, so it is used only where it can matter.
-  if (!MAY_HOLD_LARGE_INTEGER.test(text)) return JSON.parse(text);
+  if (!LARGE_INTEGER_STARTS.some((start) => start.test(text))) return JSON.parse(text);
   return json.parse(text, (_key, value, { source = '' }) =>
     typeof value === 'number' && !Number.isSafeInteger(value) && INTEGER.test(source) ? json.rawJSON(source) : value,
   );

@@ -42,7 +42,7 @@ function compress(text: string): Buffer | Promise<Buffer> {
   const options = { level: text.length > UNPACKED_CHARACTERS ? 1 : 0 };
   return text.length > INLINE_CHARACTERS
     ? gzipInPool(text, options)
-    : gzipSync(text, { ...options, memLevel: 4, windowBits: 13 });
+    : gzipSync(text, { ...options, memLevel: 7, windowBits: 13 });
 }
 
 /** The Secrets that hold a document. The parts must exist before the head is written. */

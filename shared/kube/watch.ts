@@ -4,8 +4,7 @@ import { KubeError } from './errors.ts';
 import type { Kind } from './kinds.ts';
 import type { KubeObject } from './objects.ts';
 
-export type WatchEvent =
-  { type: 'OPENED' } | { type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK'; object: KubeObject };
+type WatchEvent = { type: 'OPENED' } | { type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK'; object: KubeObject };
 
 const SHORTEST_WATCH_SECONDS = 300;
 const GRACE_SECONDS = 15;

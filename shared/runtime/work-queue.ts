@@ -5,7 +5,7 @@ import { backoffDelay } from './backoff.ts';
 import { Pacer } from './pacer.ts';
 import { aborted, LONGEST_TIMER_MS } from './timers.ts';
 
-export interface WorkQueueOptions {
+interface WorkQueueOptions {
   name: string;
   workers: number;
   log: Logger;

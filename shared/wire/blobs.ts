@@ -7,14 +7,22 @@ import { open, type SealingKey, seal } from './envelope.ts';
 const INDEX_FORMAT = 1;
 const MAX_BLOB_BYTES = 16 * 1024 * 1024;
 
-const bits256 = z.string().regex(/^[\w-]{43}$/);
+const BITS_256 = /^[\w-]{43}$/;
 
-/** A blob's key, and the SHA-256 of its content. Its name derives from the key. */
-export const blobRef = z.tuple([bits256, bits256]);
-export type BlobRef = z.infer<typeof blobRef>;
+/** A blob's name derives from its key. The hash is the SHA-256 of its content. */
+export type BlobRef = [key: string, hash: string];
 
-const blobIndex = z.object({ policy: applyPolicy, objects: z.array(blobRef) });
-export type BlobIndex = z.infer<typeof blobIndex>;
+const isBits256 = (value: unknown) => typeof value === 'string' && BITS_256.test(value);
+const isBlobRef = (value: unknown) => Array.isArray(value) && value.length === 2 && value.every(isBits256);
+
+export const blobRef = z.custom<BlobRef>(isBlobRef);
+
+const blobIndex = z.object({
+  policy: applyPolicy,
+  // Every edit reads the whole index, so it is checked in place rather than copied item by item.
+  objects: z.custom<BlobRef[]>((value) => Array.isArray(value) && value.every(isBlobRef)),
+});
+type BlobIndex = z.infer<typeof blobIndex>;
 
 export function contentHash(text: string): string {
   return hash('sha256', text, 'base64url');

@@ -4,7 +4,7 @@ import { parseVersioned } from '../formats.ts';
 import { open, type SealingKey, seal } from './envelope.ts';
 import { MESSAGE_FORMAT, MESSAGES, type Message, type MessageKind } from './messages.ts';
 
-export interface ChannelParties {
+interface ChannelParties {
   hubId: string;
   cluster: string;
   identity: string;

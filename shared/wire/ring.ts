@@ -1,5 +1,5 @@
 /** What an agent publishes on its channel: a field's name and, when it is small, the sealed value, which saves a read. */
-export interface Ring {
+interface Ring {
   field: string;
   envelope?: Buffer;
 }
