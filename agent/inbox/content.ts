@@ -1,4 +1,5 @@
 import { UserError } from '../../shared/errors.ts';
+import { inOneWrite } from '../../shared/redis/connect.ts';
 import { type BlobRef, blobName, decodeIndex, openBlob } from '../../shared/wire/blobs.ts';
 import type { BundleContent, DesiredObject } from '../../shared/wire/bundle.ts';
 import type { Line } from '../link/session.ts';
@@ -7,24 +8,35 @@ const BATCH = 200;
 
 export class MissingBlob extends UserError {}
 
-async function fetchBlob(line: Line, ref: BlobRef): Promise<string> {
-  const envelope = await line.redis.getBuffer(line.hub.blobPrefix + blobName(ref));
-  if (!envelope) throw new MissingBlob(`blob ${blobName(ref)} is missing from Redis`);
-  return openBlob(ref, envelope);
+/** By the blobs' names. */
+export type Envelopes = ReadonlyMap<string, Buffer | null>;
+
+/** What a fetch can do without. */
+interface AtHand {
+  held?: BundleContent;
+  /** These are verified like any other. */
+  readAhead?: Envelopes;
 }
 
-/** The whole content of a record, or an error: never a part. Only objects that are not held already are fetched. */
-export async function fetchContent(line: Line, index: BlobRef, held?: BundleContent): Promise<BundleContent> {
-  const { policy, objects: refs } = decodeIndex(await fetchBlob(line, index));
+export function readBlob({ redis, hub }: Line, name: string): Promise<Buffer | null> {
+  return redis.getBuffer(hub.blobPrefix + name);
+}
+
+/** The whole content of a record, or an error: never a part. */
+export async function fetchContent(line: Line, index: BlobRef, atHand: AtHand = {}): Promise<BundleContent> {
+  const fetchBlob = async (ref: BlobRef) => {
+    const name = blobName(ref);
+    const envelope = atHand.readAhead?.get(name) ?? (await readBlob(line, name));
+    if (!envelope) throw new MissingBlob(`blob ${name} is missing from Redis`);
+    return openBlob(ref, envelope);
+  };
+  const { policy, objects: refs } = decodeIndex(await fetchBlob(index));
   const byHash = new Map<string, DesiredObject>();
-  for (const object of held?.objects ?? []) byHash.set(object.hash, object);
-  const wanted = refs.filter(([, hash]) => !byHash.has(hash));
+  for (const object of atHand.held?.objects ?? []) byHash.set(object.hash, object);
+  const fetchObject = async (ref: BlobRef) => byHash.set(ref[1], { hash: ref[1], json: await fetchBlob(ref) });
+  const wanted = refs.filter((ref) => !byHash.has(ref[1]));
   for (let start = 0; start < wanted.length; start += BATCH) {
-    await Promise.all(
-      wanted.slice(start, start + BATCH).map(async (ref) => {
-        byHash.set(ref[1], { hash: ref[1], json: await fetchBlob(line, ref) });
-      }),
-    );
+    await Promise.all(inOneWrite(line.redis, () => wanted.slice(start, start + BATCH).map(fetchObject)));
   }
-  return { policy, objects: refs.map(([, hash]) => byHash.get(hash) as DesiredObject) };
+  return { policy, objects: refs.map((ref) => byHash.get(ref[1]) as DesiredObject) };
 }

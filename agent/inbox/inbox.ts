@@ -1,6 +1,7 @@
 import { crc32 } from 'node:zlib';
 import { messageOf } from '../../shared/errors.ts';
 import { NewerFormat, Unreadable } from '../../shared/formats.ts';
+import { inOneWrite } from '../../shared/redis/connect.ts';
 import { WorkQueue } from '../../shared/runtime/work-queue.ts';
 import { clip } from '../../shared/text.ts';
 import type { Directive } from '../../shared/wire/bundle.ts';
@@ -8,7 +9,7 @@ import { compareSequences } from '../../shared/wire/sequence.ts';
 import type { Session } from '../link/session.ts';
 import type { Reporter } from '../reporting/reporter.ts';
 import type { Target } from '../target.ts';
-import { fetchContent, MissingBlob } from './content.ts';
+import { type Envelopes, fetchContent, MissingBlob, readBlob } from './content.ts';
 
 const WORKERS = 16;
 
@@ -21,6 +22,8 @@ export class Inbox {
   readonly #target: Target;
   readonly #reporter: Reporter;
   readonly #queue: WorkQueue;
+  /** The blobs that each waiting bundle's job named. */
+  readonly #likelyBlobs = new Map<string, string[]>();
 
   constructor(session: Session, target: Target, reporter: Reporter) {
     this.#session = session;
@@ -38,7 +41,8 @@ export class Inbox {
     return this.#queue.run(signal);
   }
 
-  lookAt(bundle: string): void {
+  lookAt(bundle: string, likelyBlobs?: string[]): void {
+    if (likelyBlobs) this.#likelyBlobs.set(bundle, likelyBlobs);
     this.#queue.add(bundle);
   }
 
@@ -64,10 +68,10 @@ export class Inbox {
   }
 
   async #take(bundle: string, signal: AbortSignal): Promise<void> {
-    const { redis, keys, metrics, log } = this.#session;
+    const { metrics, log } = this.#session;
     try {
-      const envelope = await metrics.timed('read_record', redis.hgetBuffer(keys.records, bundle));
-      if (envelope) await this.#accept(bundle, envelope, signal);
+      const { envelope, readAhead } = await metrics.timed('read_record', this.#read(bundle));
+      if (envelope) await this.#accept(bundle, envelope, readAhead, signal);
       this.#reporter.setRefusal(bundle, undefined);
     } catch (error) {
       if (signal.aborted) return;
@@ -80,7 +84,20 @@ export class Inbox {
     }
   }
 
-  async #accept(bundle: string, envelope: Buffer, signal: AbortSignal): Promise<void> {
+  async #read(bundle: string) {
+    const { redis, keys } = this.#session;
+    const names = this.#likelyBlobs.get(bundle) ?? [];
+    this.#likelyBlobs.delete(bundle);
+    const [envelope, ...blobs] = await Promise.all(
+      inOneWrite(redis, () => [
+        redis.hgetBuffer(keys.records, bundle),
+        ...names.map((name) => readBlob(this.#session, name)),
+      ]),
+    );
+    return { envelope, readAhead: new Map(names.map((name, at) => [name, blobs[at] ?? null])) };
+  }
+
+  async #accept(bundle: string, envelope: Buffer, readAhead: Envelopes, signal: AbortSignal): Promise<void> {
     const { channel, metrics, log } = this.#session;
     const { index, ...directive } = channel.open('record', bundle, envelope);
     const held = this.#target.assignments().get(bundle);
@@ -91,7 +108,7 @@ export class Inbox {
     }
     if (order <= 0) return;
     if ((directive.action === 'apply') !== (index !== undefined)) throw new Unreadable('the record is incomplete');
-    const content = index && (await fetchContent(this.#session, index, held?.content));
+    const content = index && (await fetchContent(this.#session, index, { held: held?.content, readAhead }));
     // A later session may have handed over a newer record in the meantime.
     if (!signal.aborted) this.#target.assign({ bundle, directive, content });
   }

@@ -15,7 +15,8 @@ export async function answerPreview(session: Session, target: Target, id: string
   if (askedOf !== session.id) return;
   let answer: Message<'previewAnswer'>;
   try {
-    const content = index && (await fetchContent(session, index, target.assignments().get(request.bundle)?.content));
+    const content =
+      index && (await fetchContent(session, index, { held: target.assignments().get(request.bundle)?.content }));
     answer = { changes: await target.preview({ ...request, content }) };
   } catch (error) {
     answer = { changes: [], error: clip(messageOf(error), 1000) };

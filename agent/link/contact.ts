@@ -23,9 +23,9 @@ export async function makeContact(line: Line, identity: string, signal: AbortSig
     signal.throwIfAborted();
     const answer = await redis.getBuffer(keys.accept(attempt));
     if (!answer) continue;
-    const { session, heartbeatMs, refusal } = channel.open('accept', attempt, answer);
+    const { session, heartbeatMs, reconnectSpreadMs = 0, refusal } = channel.open('accept', attempt, answer);
     if (refusal) throw new ContactRefused(`the hub refused contact: ${refusal}`);
-    return { ...line, id: session, heartbeatMs };
+    return { ...line, id: session, heartbeatMs, reconnectSpreadMs };
   }
   throw new UserError('the hub does not answer: it is down, or these credentials have been replaced');
 }

@@ -19,7 +19,7 @@ import type { Target } from '../target.ts';
 import { ContactRefused, makeContact } from './contact.ts';
 import type { Line, Session } from './session.ts';
 
-export interface HubLinkOptions {
+interface HubLinkOptions {
   target: Target;
   identity: string;
   kubernetesVersion: () => string;
@@ -37,7 +37,7 @@ const REFUSED_LOGIN =
   "Redis refused this agent's password: the credentials have been revoked, or Redis has restarted and the hub has not made the user again yet";
 
 /**
- * Keeps a session with the hub. Whatever goes wrong, the connection is dropped and everything starts over from
+ * Keeps a session with the hub. Whatever goes wrong with it, the connection is dropped and everything starts over from
  * contact, so there is one way to recover and it is the one that every start takes.
  */
 export class HubLink {
@@ -46,6 +46,7 @@ export class HubLink {
   readonly #outcomes: Outcomes;
   #attempt: AbortController | undefined;
   #failures = 0;
+  #reconnectSpreadMs = 0;
 
   constructor(options: HubLinkOptions) {
     this.#options = options;
@@ -63,13 +64,12 @@ export class HubLink {
       if (!signal.aborted && (this.connected || problem !== lastProblem))
         log.warn(`no contact with the hub: ${problem}`);
       lastProblem = problem;
+      // A fleet loses Redis all at once, and must not come back all at once.
+      const turn = this.connected ? Math.random() * this.#reconnectSpreadMs : 0;
       this.connected = false;
       metrics.up.set(0);
-      // The jitter spreads a fleet's reconnects after Redis comes back.
-      await sleep(
-        error instanceof ContactRefused ? REFUSED_RETRY_MS : backoffDelay(this.#failures++, RECONNECT),
-        signal,
-      );
+      const delay = error instanceof ContactRefused ? REFUSED_RETRY_MS : backoffDelay(this.#failures++, RECONNECT);
+      await sleep(turn + delay, signal);
     }
   }
 
@@ -115,13 +115,14 @@ export class HubLink {
     const { target, syncPeriod, kubernetesVersion, log } = this.#options;
     signal.throwIfAborted();
     this.connected = true;
+    this.#reconnectSpreadMs = session.reconnectSpreadMs;
     log.info('in contact with the hub');
     const watchdog = setTimeout(() => end(new UserError('Redis does not answer')), session.heartbeatMs * 3 + 2000);
     signal.addEventListener('abort', () => clearTimeout(watchdog), { once: true });
     const reporter = new Reporter(session, this.#outcomes, kubernetesVersion);
     const inbox = new Inbox(session, target, reporter);
-    const handle = ({ bundle, preview, resend }: Job) => {
-      if (bundle) return inbox.lookAt(bundle);
+    const handle = ({ bundle, blobs, preview, resend }: Job) => {
+      if (bundle) return inbox.lookAt(bundle, blobs);
       if (preview) {
         answerPreview(session, target, preview).catch((error) => log.warn(`preview failed: ${messageOf(error)}`));
         return;

@@ -18,4 +18,5 @@ export interface Line {
 export interface Session extends Line {
   id: number;
   heartbeatMs: number;
+  reconnectSpreadMs: number;
 }

@@ -2,7 +2,7 @@ import type { Directive, Outcome } from '../../shared/wire/bundle.ts';
 import type { Report } from '../../shared/wire/messages.ts';
 import type { Target } from '../target.ts';
 
-export type Finding = Omit<Report, 'session' | 'serial'>;
+type Finding = Omit<Report, 'session' | 'serial'>;
 
 /** The latest outcome of each bundle. It outlives sessions, each of which reports all of it afresh. */
 export class Outcomes {

@@ -1,4 +1,5 @@
 import { UserError } from '../../shared/errors.ts';
+import { inOneWrite } from '../../shared/redis/connect.ts';
 import { sleep } from '../../shared/runtime/timers.ts';
 import { VERSION } from '../../shared/version.ts';
 import { HEARTBEAT_FIELD } from '../../shared/wire/keys.ts';
@@ -33,8 +34,8 @@ export class Reporter {
     this.#kubernetesVersion = kubernetesVersion;
   }
 
-  /** Rejects when Redis fails or turns out to have lost data. `onHeartbeat` tells that the line still works. */
-  async run(signal: AbortSignal, onHeartbeat: () => void): Promise<void> {
+  /** Rejects when Redis fails, or the session is over. `onAnswer` tells that the line still works. */
+  async run(signal: AbortSignal, onAnswer: () => void): Promise<void> {
     const { heartbeatMs } = this.#session;
     this.#outcomes.onChange = (bundle) => {
       this.#dirty.add(bundle);
@@ -45,15 +46,13 @@ export class Reporter {
     try {
       await this.#awaitTurn(signal);
       while (!signal.aborted) {
-        if (this.#dirty.size > 0) await this.#writeReports(this.#dirty, true);
+        if (this.#dirty.size > 0) await this.#writeNews();
         if (this.#heartbeatDue) {
-          // The heartbeat's ring stands for all of these: the hub finds its counts changed, and reads them in one go.
-          if (this.#resendDue) {
-            this.#resendDue = false;
-            await this.#writeReports(new Set(this.#outcomes.bundles()), false);
-          }
-          await this.#writeHeartbeat();
-          onHeartbeat();
+          this.#heartbeatDue = false;
+          const { nonce, flushed } = await this.#checkRedis();
+          if (!flushed) await this.#writeHeartbeat(nonce);
+          onAnswer();
+          if (flushed) await this.#startOver(signal);
         }
         if (this.#dirty.size > 0 || this.#heartbeatDue || signal.aborted) continue;
         await new Promise<void>((resolve) => {
@@ -97,36 +96,64 @@ export class Reporter {
     const turn = Math.random() * Math.min(heartbeatMs * 1.5, repeats * SPREAD_MS_PER_REPORT);
     const isTime = (waited: number) => waited >= turn && (this.#outcomes.complete || waited >= heartbeatMs);
     while (!signal.aborted && !isTime(performance.now() - start)) {
-      if (this.#dirty.size > 0) await this.#writeReports(this.#dirty, true);
+      if (this.#dirty.size > 0) await this.#writeNews();
       await sleep(TURN_POLL_MS, signal);
     }
   }
 
-  /** Empties the set. */
-  async #writeReports(bundles: Set<string>, ring: boolean): Promise<void> {
+  /** The session outlives a flush, so jobs are taken all along. */
+  async #startOver(signal: AbortSignal): Promise<void> {
+    this.#session.log.warn('Redis has lost data; reporting everything again');
+    this.#lastHeartbeat = undefined;
+    await this.#awaitTurn(signal);
+    this.resendAll();
+  }
+
+  #writeNews(): Promise<void> {
+    const bundles = [...this.#dirty];
+    this.#dirty.clear();
+    return this.#writeReports(bundles, 'news');
+  }
+
+  /** A report that is only repeated keeps its serial, so a hub that has it sees that from the heartbeat's counts. */
+  async #writeReports(bundles: string[], occasion: 'news' | 'repeat'): Promise<void> {
     const { channel, id: session } = this.#session;
     const sealed = new Map<string, Buffer>();
     for (const bundle of bundles) {
       const finding = this.#outcomes.get(bundle);
       if (!finding) continue;
-      this.#serials.set(bundle, ++this.#serial);
-      sealed.set(bundle, channel.seal('report', bundle, { session, serial: this.#serial, ...finding }));
+      const isNews = occasion === 'news' || this.#dirty.has(bundle);
+      const serial = (isNews ? undefined : this.#serials.get(bundle)) ?? ++this.#serial;
+      this.#serials.set(bundle, serial);
+      sealed.set(bundle, channel.seal('report', bundle, { session, serial, ...finding }));
     }
-    bundles.clear();
-    if (sealed.size > 0) await this.#store('report', sealed, ring);
+    if (sealed.size > 0) await this.#store('report', sealed, occasion === 'news');
   }
 
-  async #writeHeartbeat(): Promise<void> {
-    const { redis, keys, hub, channel, id: session } = this.#session;
-    this.#heartbeatDue = false;
-    const [nonce, stored] = await Promise.all([redis.get(hub.beacon), redis.hgetBuffer(keys.reports, HEARTBEAT_FIELD)]);
-    if (this.#lastHeartbeat && !stored?.equals(this.#lastHeartbeat)) {
+  /** A flush takes the reports too. The heartbeat alone goes when the hub ends the session, or another agent writes. */
+  async #checkRedis(): Promise<{ nonce: string; flushed: boolean }> {
+    const { redis, keys, hub } = this.#session;
+    const [beacon, stored] = await Promise.all(
+      inOneWrite(redis, () => [redis.get(hub.beacon), redis.hgetBuffer(keys.reports, HEARTBEAT_FIELD)] as const),
+    );
+    const flushed = this.#lastHeartbeat !== undefined && !stored?.equals(this.#lastHeartbeat);
+    if (flushed && (stored || (await redis.hkeys(keys.reports)).length >= this.#serials.size)) {
       throw new UserError('Redis has lost data, or another agent uses these credentials');
+    }
+    return { nonce: beacon?.slice(0, 320) ?? '', flushed };
+  }
+
+  async #writeHeartbeat(nonce: string): Promise<void> {
+    const { channel, id: session } = this.#session;
+    if (this.#resendDue) {
+      this.#resendDue = false;
+      // The heartbeat's ring stands for all of these: a hub that finds its counts off reads them in one go.
+      await this.#writeReports(this.#outcomes.bundles(), 'repeat');
     }
     await this.#dropForgotten();
     const envelope = channel.seal('heartbeat', '', {
       session,
-      nonce: nonce?.slice(0, 320) ?? '',
+      nonce,
       reports: this.#serials.size,
       serialSum: this.#serials.values().reduce((sum, serial) => sum + serial, 0),
       agentVersion: VERSION,
@@ -141,7 +168,7 @@ export class Reporter {
   async #dropForgotten(): Promise<void> {
     const { redis, keys } = this.#session;
     const held = new Set(this.#outcomes.bundles());
-    const fields = this.#lastHeartbeat ? [...this.#serials.keys()] : await redis.hkeys(keys.reports);
+    const fields = [...this.#serials.keys(), ...(this.#lastHeartbeat ? [] : await redis.hkeys(keys.reports))];
     const forgotten = fields.filter((field) => field !== HEARTBEAT_FIELD && !held.has(field));
     for (const bundle of forgotten) this.#serials.delete(bundle);
     if (forgotten.length > 0) await redis.hdel(keys.reports, ...forgotten);

@@ -24,6 +24,7 @@ import type { ClusterLink } from './link.ts';
 const FINALIZER = `${GROUP}/credentials`;
 const ACCEPT_LIFETIME_MS = 30_000;
 const MAX_WAITING_HELLOS = 8;
+const RECONNECT_SPREAD_MS_PER_CLUSTER = 5;
 const POLL_MS = 500;
 
 export interface ClusterServices extends BundleServices {
@@ -122,7 +123,7 @@ export class ClusterController {
   }
 
   async #answer(link: ClusterLink, hello: Hello): Promise<void> {
-    const { hub, auditor, jobs } = this.#services;
+    const { hub, clusters, auditor, jobs } = this.#services;
     if (!link.access || this.#accepted.get(link) === hello.attempt) return;
     const verdict = judgeHello(link, link.access, hello);
     const refusal = 'refusal' in verdict ? verdict.refusal : undefined;
@@ -142,6 +143,7 @@ export class ClusterController {
     const accept = hello.channel.seal('accept', hello.attempt, {
       session: refusal ? 0 : link.session,
       heartbeatMs,
+      reconnectSpreadMs: Math.min(heartbeatMs, clusters.all().length * RECONNECT_SPREAD_MS_PER_CLUSTER),
       refusal,
     });
     await Promise.all([

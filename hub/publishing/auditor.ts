@@ -132,8 +132,10 @@ export class Auditor {
       link.loaded = true;
       this.#clusters.emit('cluster', name);
     }
-    const mended = role.leading && (await this.#mend(link, lacking));
-    const job = this.#nudges.get(name) ?? (mended ? {} : undefined);
+    if (role.leading) await this.#mend(link, lacking);
+    // After a flush, most agents hold every record already, and looking at them all would only hold up new edits.
+    const isAwaited = role.leading && lacking.values().some((bundle) => !link.answerTo(bundle));
+    const job = this.#nudges.get(name) ?? (isAwaited ? {} : undefined);
     this.#nudges.delete(name);
     if (job && !options.dryRun) await this.#jobs.add(link, job);
   }
@@ -153,7 +155,7 @@ export class Auditor {
     return lacking;
   }
 
-  async #mend(link: ClusterLink, lacking: Set<string>): Promise<boolean> {
+  async #mend(link: ClusterLink, lacking: Set<string>): Promise<void> {
     const { redis, transport, role } = this.#hub;
     for (const { bundle, missingContent } of link.heartbeat?.refused ?? []) {
       const content = link.records.get(bundle)?.order.content;
@@ -172,12 +174,11 @@ export class Auditor {
       const envelope = record && sealRecord(link, bundle, record);
       if (envelope) envelopes.set(bundle, envelope);
     }
-    if (envelopes.size === 0) return false;
+    if (envelopes.size === 0) return;
     role.assertLeading();
     await transport.timed(
       'mend',
       Promise.all([redis.hset(link.keys.records, envelopes), this.#jobs.limitEvents(link)]),
     );
-    return true;
   }
 }

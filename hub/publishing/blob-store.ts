@@ -7,6 +7,12 @@ import type { Order } from './order.ts';
 
 const BATCH_BYTES = 4 * 1024 * 1024;
 
+export interface Sent {
+  /** The blobs that Redis did not have yet, with the index last. */
+  names: string[];
+  acknowledged: Promise<void>;
+}
+
 /** Stores each blob in Redis once, and collects those that no record leads to. */
 export class BlobStore {
   readonly #hub: HubContext;
@@ -33,17 +39,34 @@ export class BlobStore {
   }
 
   async store(content: PackedContent): Promise<void> {
-    if (this.#hub.controllers.has('blob-collector')) this.#recent.add(content);
+    const { acknowledged } = await this.send(content);
+    await acknowledged;
+  }
+
+  /**
+   * Resolves once a command sent now would find the content in Redis. One server takes commands in order, so there that
+   * is before it has answered, and a record can travel with its blobs.
+   */
+  async send(content: PackedContent): Promise<Sent> {
+    const { redis, controllers } = this.#hub;
+    if (controllers.has('blob-collector')) this.#recent.add(content);
     const present = this.#present;
     const missing = [...content.objects, content.index].filter(({ name }) => !present.has(name));
-    if (missing.length === 0) return;
-    await this.#write(missing, content);
-    for (const { name } of missing) present.add(name);
+    if (missing.length === 0) return { names: [], acknowledged: Promise.resolve() };
+    const { names, acknowledged: written } = await this.#write(missing, content);
+    const acknowledged = written.then(() => {
+      for (const name of names) present.add(name);
+    });
+    // The caller may fail before it gets to wait for this.
+    acknowledged.catch(() => undefined);
+    if (redis.isCluster) await acknowledged;
+    return { names, acknowledged };
   }
 
   /** For a preview. Such blobs expire, and the collector leaves them alone. */
-  storeFor(lifetimeMs: number, content: PackedContent): Promise<void> {
-    return this.#write([...content.objects, content.index], content, lifetimeMs);
+  async storeFor(lifetimeMs: number, content: PackedContent): Promise<void> {
+    const { acknowledged } = await this.#write([...content.objects, content.index], content, lifetimeMs);
+    await acknowledged;
   }
 
   /** `orders` gives every record that stands; it is called again after the reads, since records change meanwhile. */
@@ -97,7 +120,7 @@ export class BlobStore {
     }
   }
 
-  async #write(blobs: readonly Blob[], { index }: PackedContent, lifetimeMs?: number): Promise<void> {
+  async #write(blobs: readonly Blob[], { index }: PackedContent, lifetimeMs?: number): Promise<Sent> {
     const { redis, keys, transport } = this.#hub;
     const pacer = new Pacer();
     let batch: [key: string, envelope: Buffer][] = [];
@@ -118,6 +141,6 @@ export class BlobStore {
       if (bytes > BATCH_BYTES) await flush();
       else if (pacer.due) await pacer.breathe();
     }
-    await flush();
+    return { names: blobs.map(({ name }) => name), acknowledged: flush() };
   }
 }

@@ -3,10 +3,12 @@ import { Counter } from 'prom-client';
 import { messageOf } from '../../shared/errors.ts';
 import { NewerFormat } from '../../shared/formats.ts';
 import { keyIdOf } from '../../shared/wire/envelope.ts';
+import { type Job, MAX_JOB_BLOBS } from '../../shared/wire/messages.ts';
 import { compareSequences } from '../../shared/wire/sequence.ts';
 import type { ClusterLink, Published } from '../clusters/link.ts';
 import type { HubContext } from '../context.ts';
-import type { BlobStore } from './blob-store.ts';
+import type { BlobStore, Sent } from './blob-store.ts';
+import type { PackedContent } from './content.ts';
 import type { Jobs } from './jobs.ts';
 import type { Order } from './order.ts';
 import type { Sequencer } from './sequencer.ts';
@@ -75,7 +77,6 @@ export class Publisher {
 
   async publish(bundle: string, due: readonly Delivery[], changedAt: number): Promise<void> {
     const { redis, role, transport } = this.#hub;
-    for (const content of new Set(due.map(([, order]) => order.content))) if (content) await this.#blobs.store(content);
     const marks = due.flatMap(([link]) => [link.records.get(bundle)?.sequence, link.markAhead(bundle)]);
     const highest = marks.reduce(
       (a, b) => (b && this.#sequencer.canPass(b) && (!a || compareSequences(b, a) > 0) ? b : a),
@@ -83,16 +84,25 @@ export class Publisher {
     );
     if (highest) await this.#sequencer.pass(highest);
 
+    const jobs = new Map<PackedContent | undefined, Job>();
+    let sent: Sent | undefined;
+    for (const content of new Set(due.flatMap(([, order]) => order.content ?? []))) {
+      await sent?.acknowledged;
+      sent = await this.#blobs.send(content);
+      jobs.set(content, { bundle, blobs: [...new Set([...sent.names, content.index.name])].slice(-MAX_JOB_BLOBS) });
+    }
+
     for (let start = 0; start < due.length; start += CHUNK) {
       role.assertLeading();
-      const writes: Promise<unknown>[] = [];
+      const writes: Promise<unknown>[] = sent ? [sent.acknowledged] : [];
       for (const [link, order] of due.slice(start, start + CHUNK)) {
         const record = { order, sequence: this.#sequencer.next(), checksum: undefined, sentAt: changedAt };
         const envelope = sealRecord(link, bundle, record);
         if (!envelope) continue;
         // Noted before it is written: if the write fails, the audit finds the difference and mends it.
         link.records.set(bundle, record);
-        writes.push(redis.hset(link.keys.records, bundle, envelope), this.#jobs.add(link, { bundle }));
+        const job = jobs.get(order.content) ?? { bundle };
+        writes.push(redis.hset(link.keys.records, bundle, envelope), this.#jobs.add(link, job));
         this.#published.inc();
       }
       await transport.timed('publish', Promise.all(writes));

@@ -19,7 +19,7 @@ export interface RedisTls {
  * - `agent`: as BullMQ's Worker needs it, and with nothing that an agent's ACL user may not run. Its owner replaces it
  *   when it fails.
  */
-export type RedisRole = 'hub' | 'subscriber' | 'agent';
+type RedisRole = 'hub' | 'subscriber' | 'agent';
 
 const reconnectDelay = (attempt: number) => backoffDelay(attempt, { baseMs: 50, maxMs: 1000 });
 
@@ -109,6 +109,17 @@ export function connectToServer(client: RedisClient, server: RedisHost): Redis {
     socketTimeout: SPARE_TIMEOUT_MS,
     retryStrategy: reconnectDelay,
   });
+}
+
+/** The commands that `send` issues leave in one packet, which costs both ends far less than one each. */
+export function inOneWrite<T>(client: RedisClient, send: () => T): T {
+  const socket = client instanceof Redis ? client.stream : undefined;
+  socket?.cork();
+  try {
+    return send();
+  } finally {
+    socket?.uncork();
+  }
 }
 
 /** The servers that hold keys. */

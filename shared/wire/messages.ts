@@ -15,6 +15,8 @@ const accept = z.object({
   /** Grows with each contact. Reports and heartbeats carry it. */
   session: z.int(),
   heartbeatMs: z.int().min(50),
+  /** When the connection is lost, the fleet's reconnects are to be spread over this time. */
+  reconnectSpreadMs: z.int().min(0).optional(),
   /** Set when contact is refused. */
   refusal: z.string().optional(),
 });
@@ -65,6 +67,15 @@ export type BundleRecord = Message<'record'>;
 export type Report = Message<'report'>;
 export type Heartbeat = Message<'heartbeat'>;
 
-/** A job only says where to look: without a bundle or a preview, at every record. `resend` asks for every report too. */
-export const job = z.object({ bundle: short.optional(), preview: short.optional(), resend: z.boolean().optional() });
+export const MAX_JOB_BLOBS = 4;
+
+/** A job only says where to look: without a bundle or a preview, at every record. */
+export const job = z.object({
+  bundle: short.optional(),
+  /** Names of blobs that the bundle's record probably leads to, so that all can be read in one round trip. */
+  blobs: z.array(short).max(MAX_JOB_BLOBS).optional(),
+  preview: short.optional(),
+  /** Asks for every report too. */
+  resend: z.boolean().optional(),
+});
 export type Job = z.infer<typeof job>;

@@ -231,6 +231,25 @@ describe('tampering', () => {
     await expectEverywhere(fleet, name, '1');
   });
 
+  test("an edit's job names its new blobs, and a job that names others does no harm", async () => {
+    const name = unique('hinted');
+    await syncValue(fleet, name, 'old');
+    const old = await contentOf('one', name);
+    const queue = new Queue(QUEUE_NAME, { connection: redis, prefix: keysOf(fleet, 'one').queuePrefix });
+    await whileFrozen(async () => {
+      await putValue(fleet, name, 'new');
+      const job = await eventually(async () =>
+        (await queue.getJobs()).find(({ data }) => data.bundle === bundleKey(name)),
+      );
+      const { index, objects } = await contentOf('one', name);
+      expect(job!.data.blobs).toEqual([...objects, index].map(blobName));
+      await job!.updateData({ ...job!.data, blobs: [...[old.index, ...old.objects].map(blobName), 'absent'] });
+    });
+    await expectEverywhere(fleet, name, 'new');
+    expect(refusals(name)).toEqual([]);
+    await queue.close();
+  });
+
   test('a replayed record is refused; the next hub mends it and sends no unchanged record', async () => {
     const name = unique('replay');
     await syncValue(fleet, name, 'old');
@@ -337,6 +356,34 @@ describe('loss of Redis', () => {
     for (const audit of audits) {
       await eventually(async () => expect(await audit.writes()).toMatchObject([{ verb: 'patch', name: edited }]));
     }
+  });
+
+  const storedReports = async () => {
+    const { heartbeat, ...reports } = await redis.hgetallBuffer(keysOf(fleet, 'one').reports);
+    const channel = channelOf('one');
+    return {
+      session: channel.open('heartbeat', '', heartbeat!).session,
+      reports: Object.fromEntries(
+        Object.entries(reports).map(([key, bytes]) => [key, channel.open('report', key, bytes)]),
+      ),
+    };
+  };
+
+  test('an agent keeps its session through a flush, and stores the same reports again', async () => {
+    await syncValue(fleet, unique('flushed'), '1');
+    const before = await eventually(storedReports);
+    await redis.flushall();
+    await eventually(async () => expect(await storedReports()).toEqual(before));
+    expect(agent().logs()).toContainEqual(expect.objectContaining({ msg: expect.stringContaining('has lost data') }));
+  });
+
+  test('an agent whose heartbeat alone is gone makes contact again', async () => {
+    const { session } = await eventually(storedReports);
+    await eventually(async () => {
+      await redis.hdel(keysOf(fleet, 'one').reports, 'heartbeat');
+      const next = await eventually(storedReports);
+      expect(next.session).toBeGreaterThan(session);
+    });
   });
 
   test('agents leave no connection behind', async () => {
