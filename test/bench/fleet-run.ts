@@ -1,4 +1,4 @@
-// The life of one fleet: registration, first sync, edits, a restart of the hub and a flush of Redis.
+// The life of one fleet: registration, first sync, edits, a restart of the hub, and losses of Redis's data.
 import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { Client } from 'undici';
@@ -14,6 +14,7 @@ import { type Bundle, createBundles, makeBundles } from './workload.ts';
 
 const WARM_UP_EDITS = 3;
 const JOINS_AT_ONCE = 16;
+const LOSSES = 3;
 
 interface Rig extends Settings {
   fleet: Fleet;
@@ -99,12 +100,12 @@ async function measureRestart(rig: Rig): Promise<number> {
   return (await probe.recordFingerprints()).difference(before).size;
 }
 
-/** An edit is made as soon as the hub has begun to store everything again. Times count from the flush. */
-async function timeFlush(rig: Rig) {
-  const { fleet, probe, agents, clusters, bundles } = rig;
+/** An edit is made as soon as the hub has begun to store everything again. Times count from the loss. */
+async function timeLoss(rig: Rig, lose: () => Promise<unknown>) {
+  const { probe, agents, clusters, bundles } = rig;
   const pairs = clusters * bundles;
   const start = now();
-  await fleet.redis.client.flushall();
+  await lose();
   await timeWhen('the hub stores records again', 50, async () => (await probe.count('records')) > 0);
   const editAt = now() - start;
   const [edit, recordsBack] = await Promise.all([
@@ -112,20 +113,33 @@ async function timeFlush(rig: Rig) {
     timeWhen('all records are back', 250, async () => (await probe.count('records')) === pairs),
   ]);
   await timeWhen('all agents have reported again', 250, async () => {
-    const { dialled, connected } = await agents.observe();
-    return connected && Math.min(...dialled) > start && (await probe.count('reports')) === pairs + clusters;
+    return (await agents.observe()).connected && (await probe.count('reports')) === pairs + clusters;
   });
   const recovered = await timeWhenAllReady(rig, bundles);
-  const { dialled } = await agents.observe();
-  const inSecondFrom = (from: number) => dialled.filter((time) => time >= from && time < from + 1000).length;
+  const reconnects = (await agents.observe()).dialled.filter((time) => time > start);
+  const inSecondFrom = (from: number) => reconnects.filter((time) => time >= from && time < from + 1000).length;
   return {
     recovery: recovered - start,
     edit,
     /** From the edit until the last record was back. */
     backlog: recordsBack - start - editAt,
-    reconnectSpread: Math.max(...dialled) - Math.min(...dialled),
-    busiestSecond: Math.max(...dialled.map(inSecondFrom)),
+    reconnects: reconnects.length,
+    reconnectSpread: reconnects.length > 0 ? Math.max(...reconnects) - Math.min(...reconnects) : 0,
+    busiestSecond: Math.max(0, ...reconnects.map(inSecondFrom)),
   };
+}
+
+export type Loss = Awaited<ReturnType<typeof timeLoss>>;
+
+async function measureLosses(rig: Rig, phase: string, lose: () => Promise<unknown>): Promise<Loss[]> {
+  const losses: Loss[] = [];
+  for (let round = 0; round < Math.min(rig.rounds, LOSSES); round++) {
+    await rig.meter.run(phase, async () => {
+      losses.push(await timeLoss(rig, lose));
+      return losses.at(-1)!.recovery;
+    });
+  }
+  return losses;
 }
 
 export async function runFleet(settings: Settings) {
@@ -165,14 +179,12 @@ export async function runFleet(settings: Settings) {
   const sentAgain = await measureRestart(rig);
   await meter.rest();
   step('flush');
-  let flush!: Awaited<ReturnType<typeof timeFlush>>;
-  await meter.run('flush', async () => {
-    flush = await timeFlush(rig);
-    return flush.recovery;
-  });
+  const flushes = await measureLosses(rig, 'flush', () => fleet.redis.client.flushall());
+  step('Redis restart');
+  const restarts = await measureLosses(rig, 'Redis restart', () => fleet.redis.restart());
   const hubPeak = Math.max(firstHub.peak, residentMiB(fleet.hub.pid).peak);
   await Promise.all([agents.stop(), fleet.hub.stop()]);
-  return { settings, meter, redis, edits, hubMiB: firstHub.current, hubPeak, sentAgain, flush };
+  return { settings, meter, redis, edits, hubMiB: firstHub.current, hubPeak, sentAgain, flushes, restarts };
 }
 
 export type FleetRun = Awaited<ReturnType<typeof runFleet>>;

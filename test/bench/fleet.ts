@@ -1,6 +1,6 @@
 // A real hub, API server and Redis with simulated agents, at a tenth of the fleet's size and then in full.
 import { closeSandbox } from '../support/index.ts';
-import { type FleetRun, runFleet } from './fleet-run.ts';
+import { type FleetRun, type Loss, runFleet } from './fleet-run.ts';
 import type { Report, Row } from './report.ts';
 import type { Settings } from './settings.ts';
 
@@ -11,13 +11,29 @@ function single(measure: string, value: number, unit: string, atMost?: number): 
   return { measure, unit, measured: [value], atMost };
 }
 
-function rowsOf({ settings, meter, redis, edits, hubMiB, hubPeak, sentAgain, flush }: FleetRun): Row[] {
+function lossRows(name: string, losses: Loss[], clusters: number, editAtMost?: number): Row[] {
+  const row = (measure: string, unit: string, of: (loss: Loss) => number): Row => {
+    return { measure, unit, measured: losses.map(of) };
+  };
+  const reference = losses.map(({ backlog }) => backlog);
+  return [
+    row(`${name}: recovery`, 'ms', ({ recovery }) => recovery),
+    row('  agents that reconnected', '', ({ reconnects }) => reconnects),
+    row('  first to last reconnect', 'ms', ({ reconnectSpread }) => reconnectSpread),
+    row('  reconnects in the busiest second', '%', ({ busiestSecond }) => (100 * busiestSecond) / clusters),
+    {
+      ...row('  a new edit has arrived, against the backlog', 'ms', ({ edit }) => edit.arrived),
+      reference,
+      atMost: editAtMost,
+    },
+    { ...row('  and is shown Ready', 'ms', ({ edit }) => edit.ready), reference },
+  ];
+}
+
+function rowsOf({ settings, meter, redis, edits, hubMiB, hubPeak, sentAgain, flushes, restarts }: FleetRun): Row[] {
   const { clusters, bundles, objects } = settings;
   const edit = (measure: string, part: (times: FleetRun['edits'][number]) => number): Row => {
     return { measure, unit: 'ms', measured: edits.map(part), reference: meter.results('baseline') };
-  };
-  const duringBacklog = (measure: string, value: number): Row => {
-    return { ...single(measure, value, 'ms'), reference: [flush.backlog] };
   };
   return [
     { ...edit('one edit, from its write until Ready on all clusters', ({ ready }) => ready), atMost: 3 },
@@ -33,11 +49,9 @@ function rowsOf({ settings, meter, redis, edits, hubMiB, hubPeak, sentAgain, flu
     single('all other bytes in Redis, per pair', (redis.bytes - redis.blobBytes) / (clusters * bundles), 'B', 1024),
     single('hub restart: records sent again', sentAgain, '', 0),
     { measure: 'hub restart: recovery', unit: 'ms', measured: meter.results('hub restart') },
-    single('flush: recovery', flush.recovery, 'ms'),
-    single('flush: first to last reconnect', flush.reconnectSpread, 'ms'),
-    single('flush: reconnects in the busiest second', (100 * flush.busiestSecond) / clusters, '%'),
-    { ...duringBacklog('flush: a new edit has arrived, against the backlog', flush.edit.arrived), atMost: 1 },
-    duringBacklog('  and is shown Ready', flush.edit.ready),
+    ...lossRows('flush', flushes, clusters, 1),
+    // No edit can arrive before its agent has reconnected, and reconnects are spread out on purpose.
+    ...lossRows('Redis restart', restarts, clusters),
   ];
 }
 
@@ -50,7 +64,7 @@ function growthRows(small: FleetRun, large: FleetRun): Row[] {
     atMost: MAX_GROWTH,
   });
   return [
-    ...['edit', 'first sync', 'hub restart', 'flush'].map((phase) =>
+    ...['edit', 'first sync', 'hub restart', 'flush', 'Redis restart'].map((phase) =>
       grown(phase, 'ms', ({ meter }) => meter.results(phase)),
     ),
     grown('hub memory', 'MiB', ({ hubPeak }) => [hubPeak]),
