@@ -2,6 +2,7 @@ import { messageOf } from '../../shared/errors.ts';
 import { KINDS } from '../../shared/kube/kinds.ts';
 import { splitKey } from '../../shared/kube/objects.ts';
 import type { SyncBundle } from '../../shared/resources/sync-bundle.ts';
+import { atLull } from '../../shared/runtime/lull.ts';
 import { every } from '../../shared/runtime/timers.ts';
 import { WorkQueue } from '../../shared/runtime/work-queue.ts';
 import { differsBeyondStatus } from '../resources.ts';
@@ -22,9 +23,9 @@ export class BundleController {
   readonly #services: BundleServices;
   readonly #board: BundleBoard;
   readonly #queue: WorkQueue;
-  /** Bundles with news from clusters that no pass has seen yet. */
-  readonly #gathering = new Set<string>();
-  #sweep: NodeJS.Timeout | undefined;
+  /** Bundles with news from clusters that no pass has seen yet, each with what calls off the pass that is planned. */
+  readonly #gathering = new Map<string, () => void>();
+  #cancelSweep: (() => void) | undefined;
 
   constructor(services: BundleServices, board: BundleBoard) {
     this.#services = services;
@@ -32,6 +33,7 @@ export class BundleController {
     const { hub, bundles, clusters } = services;
     const { log, registry, options } = hub;
     const reconcile = (key: string) => {
+      this.#gathering.get(key)?.();
       this.#gathering.delete(key);
       return this.#reconcile(key);
     };
@@ -45,12 +47,13 @@ export class BundleController {
     clusters.on('placement', (key, link) => {
       const awaited = this.#board.states.get(key)?.awaited;
       const wasLast = link.answerTo(key) && awaited?.delete(link.name) && awaited.size === 0;
-      if (!wasLast && this.#gathering.has(key)) return;
-      this.#gathering.add(key);
-      this.#queue.addAfter(key, wasLast ? 0 : this.#gatherMs(this.#gathering.size));
+      if (wasLast) return this.add(key);
+      if (this.#gathering.has(key)) return;
+      const cancel = atLull(this.#gatherMs(this.#gathering.size + 1), () => this.add(key));
+      this.#gathering.set(key, cancel);
     });
     clusters.on('cluster', () => {
-      this.#sweep ??= setTimeout(() => this.addAll(), this.#gatherMs(this.#board.states.size)).unref();
+      this.#cancelSweep ??= atLull(this.#gatherMs(this.#board.states.size), () => this.addAll());
     });
   }
 
@@ -75,8 +78,8 @@ export class BundleController {
   }
 
   addAll(): void {
-    clearTimeout(this.#sweep);
-    this.#sweep = undefined;
+    this.#cancelSweep?.();
+    this.#cancelSweep = undefined;
     for (const [key] of this.#services.bundles.entries()) this.add(key);
     for (const key of [...this.#services.ledgers.bundles(), ...this.#board.states.keys()]) this.add(key);
   }
