@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { Argument, Command, InvalidArgumentError } from 'commander';
-import { closeSandbox, startPlanes } from '../support/index.ts';
+import { closeSandbox } from '../support/index.ts';
 import { logTails } from '../support/sandbox.ts';
 import { benchFleet } from './fleet.ts';
 import { hardware, judge, printReport, type Report } from './report.ts';
@@ -11,7 +11,7 @@ import { benchSingle } from './single.ts';
 
 const BENCHMARKS = { single: benchSingle, fleet: benchFleet };
 /** Stand-alone scripts, which print their own tables. */
-const SCRIPTS = { api: { needsPlanes: false }, 'agent-scale': { needsPlanes: true }, failover: { needsPlanes: false } };
+const SCRIPTS = ['api', 'agent-scale', 'failover'];
 
 function count(text: string): number {
   if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('Expected a whole number above zero.');
@@ -25,11 +25,11 @@ const command = new Command('npm run bench --')
   .description('Measures the built program. The options are for single and fleet. Exits with 1 if a target is missed.')
   .addArgument(
     new Argument('[benchmarks...]')
-      .choices(Object.keys({ ...BENCHMARKS, ...SCRIPTS }))
+      .choices([...Object.keys(BENCHMARKS), ...SCRIPTS])
       .default(Object.keys(BENCHMARKS), 'single fleet'),
   )
   .option('--quick', 'for tuning: 2 rounds, and 5 s at rest instead of a minute')
-  .option('--rounds <n>', 'timed rounds; edits take three times as many (default: 5)', count)
+  .option('--rounds <n>', 'timed rounds; edits take several times as many (default: 5)', count)
   .option('--clusters <n>', 'simulated clusters in the fleet', count, 1000)
   .option('--bundles <n>', 'bundles on each simulated cluster', count, 100)
   .option('--objects <n>', 'objects in each of those bundles', count, 3)
@@ -49,18 +49,15 @@ function record(report: Report): void {
   if (json) writeFileSync(json, `${JSON.stringify({ hardware: hardware(), settings, reports: judged }, null, 2)}\n`);
 }
 
-async function runScript(name: string): Promise<void> {
-  const shared = process.env.SPOKESYNC_TEST_PLANES;
-  if (SCRIPTS[name].needsPlanes && !shared) await startPlanes();
+function runScript(name: string): void {
   const { status } = spawnSync(process.execPath, [join(import.meta.dirname, `${name}.ts`)], { stdio: 'inherit' });
-  if (!shared) delete process.env.SPOKESYNC_TEST_PLANES;
   if (status !== 0) process.exitCode = 1;
 }
 
 console.log(`${hardware()}; every process shares these cores`);
 for (const name of command.processedArgs[0]) {
   try {
-    if (name in SCRIPTS) await runScript(name);
+    if (SCRIPTS.includes(name)) runScript(name);
     else if (process.platform !== 'linux')
       command.error(`${name} needs Linux: it reads CPU time and memory from /proc`);
     else for await (const report of BENCHMARKS[name](settings)) record(report);

@@ -6,7 +6,7 @@ import { collectionPath } from '../../shared/kube/paths.ts';
 import type { Audit } from '../support/audit.ts';
 import { type Fleet, KINDS, type Plane } from '../support/index.ts';
 import { Arrivals } from './arrivals.ts';
-import { inTurn, Meter, residentMiB, timeWhen } from './meter.ts';
+import { elapsed, inTurn, Meter, residentMiB, timeWhen } from './meter.ts';
 import { progress, type Report, type Row } from './report.ts';
 import { runningProcesses, startApiServers, startBareFleet } from './servers.ts';
 import type { Settings } from './settings.ts';
@@ -17,6 +17,8 @@ const NEW_BUNDLE_SIZE = 10;
 const EDITED_BUNDLE_SIZE = 200;
 const APPLIES_AT_ONCE = 4;
 const WARM_UP_EDITS = 5;
+/** Edits are quick, and vary more than the rest. */
+const EDITS_PER_ROUND = 9;
 /** Long enough for the writes that the product puts off after an edit. */
 const AFTERMATH_MS = 2000;
 
@@ -77,11 +79,10 @@ async function productSide(fleet: Fleet, target: Plane, agentEnv: NodeJS.Process
   };
 }
 
-async function timeCreation(arrivals: Arrivals, side: Side, bundles: Bundle[]): Promise<number> {
+async function timeCreation(arrivals: Arrivals, side: Side, bundles: Bundle[]) {
   const objects = bundles.flatMap((bundle) => bundle.objects);
-  const time = await arrivals.time(objects, () => side.create(bundles));
-  await side.finished();
-  return time;
+  const arrived = await arrivals.time(objects, () => side.create(bundles));
+  return { arrived, finished: arrived + (await elapsed(() => side.finished())) };
 }
 
 function timeEdit(arrivals: Arrivals, side: Side, bundle: Bundle, round: number): Promise<number> {
@@ -108,13 +109,19 @@ async function measureTimes(meter: Meter, hub: Plane, target: Plane, { rounds }:
   const sides = [await floorSide(hub, target), product];
   const arrivals = await Arrivals.open(target);
 
+  const untilReady: number[] = [];
   for (let round = 0; round <= rounds; round++) {
     progress(round === 0 ? 'new bundles: warm-up' : `new bundles: round ${round} of ${rounds}`);
     if (round > 0) await Promise.all(sides.map((side) => side.clear()));
     for (const side of inTurn(round, sides)) {
       const bundles = makeBundles(`round-${round}`, NEW_BUNDLES, NEW_BUNDLE_SIZE, side.targetNamespace);
       await meter.rest(1000);
-      await meter.run(`new ${side.name}`, () => timeCreation(arrivals, side, bundles), { warmUp: round === 0 });
+      const create = async () => {
+        const { arrived, finished } = await timeCreation(arrivals, side, bundles);
+        if (side === product && round > 0) untilReady.push(finished);
+        return arrived;
+      };
+      await meter.run(`new ${side.name}`, create, { warmUp: round === 0 });
     }
   }
 
@@ -122,7 +129,7 @@ async function measureTimes(meter: Meter, hub: Plane, target: Plane, { rounds }:
   const large = new Map(sides.map((side) => [side, new Bundle('large', EDITED_BUNDLE_SIZE, side.targetNamespace)]));
   for (const [side, bundle] of large) await timeCreation(arrivals, side, [bundle]);
   await meter.rest(AFTERMATH_MS);
-  for (let round = 0; round < WARM_UP_EDITS + rounds * 3; round++) {
+  for (let round = 0; round < WARM_UP_EDITS + rounds * EDITS_PER_ROUND; round++) {
     const warmUp = round < WARM_UP_EDITS;
     for (const side of inTurn(round, sides)) {
       await meter.run(`edit ${side.name}`, () => timeEdit(arrivals, side, large.get(side)!, round), { warmUp });
@@ -138,6 +145,7 @@ async function measureTimes(meter: Meter, hub: Plane, target: Plane, { rounds }:
   };
   return [
     compare('100 new bundles of 10 objects, all arrived', 'new spokesync', 'new floor', 2),
+    { measure: '  and all are shown Ready', unit: 'ms', measured: untilReady, reference: meter.results('new floor') },
     compare('one object edited in a bundle of 200', 'edit spokesync', 'edit floor', 1.5),
     compare('a hand edit undone', 'hand edit', 'edit floor', 1),
   ];
