@@ -16,9 +16,25 @@ const ALLOWANCES = {
   heap: { share: 0.1, amount: 0 },
   handles: { share: 0, amount: 4 },
   fds: { share: 0, amount: 4 },
-  keys: { share: 0.15, amount: 0 },
+  // Most keys are blobs of the last few seconds' changes, and a schedule's own need for them swings by a third.
+  keys: { share: 0.4, amount: 0 },
+  'lasting-keys': { share: 0, amount: 15 },
   memory: { share: 0.1, amount: 0.25 * MiB },
 };
+
+/** Three of the run's sync periods. A blob that no record leads to is collected within two. */
+const LASTING_MS = 30_000;
+
+/** Counts the keys that have outlived the collector. A leak of any key adds to them, however busy the moment is. */
+export class KeyAges {
+  #since: Map<string, number> | undefined;
+
+  countLasting(keys: string[], now: number): number {
+    const known = this.#since;
+    this.#since = new Map(keys.map((key) => [key, known ? (known.get(key) ?? now) : -Infinity]));
+    return [...this.#since.values()].filter((since) => now - since > LASTING_MS).length;
+  }
+}
 
 function median(samples: Sample[], measure: string): number {
   return samples.map((sample) => sample[measure]).sort((a, b) => a - b)[samples.length >> 1];

@@ -19,6 +19,12 @@ export const BUGS: Record<string, Bug> = {
     becomes: `const order = held ? Math.abs(compareSequences(directive.sequence, held.directive.sequence)) : 1;
       if (held && compareSequences(directive.sequence, held.directive.sequence) < 0) directive.sequence = held.directive.sequence;`,
   },
+  'drops-unchanged': {
+    breaks: 'deleted',
+    file: 'agent/inbox/content.ts',
+    line: 'objects: refs.map(',
+    becomes: 'objects: wanted.map(',
+  },
 };
 
 const ROOT = join(import.meta.dirname, '../..');

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { parseAuditLine } from '../faults/audit-log.ts';
 import { check } from '../faults/checker.ts';
-import { trendsOf } from '../faults/flatness.ts';
+import { KeyAges, trendsOf } from '../faults/flatness.ts';
 import type { Claim, History, Versions, Write } from '../faults/model.ts';
 import { FAULT_KINDS, faultSchedule } from '../faults/schedule.ts';
 
@@ -134,4 +134,17 @@ test('the soak tells a leak from warm-up and from a sawtooth', () => {
     'leaking fds': 30 + Math.floor(index / 20),
   }));
   expect(trendsOf(samples).map(({ flat }) => flat)).toEqual([true, true, false, false]);
+});
+
+test.each([
+  ['none', 0, true],
+  ['one key in 25 s', 5, false],
+])('the soak finds leaked keys among passing ones: %s', (_, samplesPerLeak, isFlat) => {
+  const ages = new KeyAges();
+  const samples = Array.from({ length: 240 }, (_, index) => {
+    const passing = Array.from({ length: 100 + index }, (_, each) => `passing-${index >> 2}-${each}`);
+    const leaked = Array.from({ length: samplesPerLeak && index / samplesPerLeak }, (_, each) => `leaked-${each}`);
+    return { 'redis lasting-keys': ages.countLasting(['queue', ...passing, ...leaked], index * 5000) };
+  });
+  expect(trendsOf(samples)[0].flat).toBe(isFlat);
 });
