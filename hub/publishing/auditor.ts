@@ -29,6 +29,7 @@ export class Auditor {
   /** A sum over the sequences that each agent had answered at its last heartbeat. */
   readonly #answered = new WeakMap<ClusterLink, number>();
   #witness: string | undefined;
+  #hasReconnected = false;
 
   constructor(hub: HubContext, clusters: ClusterRegistry, reports: Reports, blobs: BlobStore, jobs: Jobs) {
     this.#hub = hub;
@@ -47,7 +48,10 @@ export class Auditor {
     clusters.on('cluster', (name) => {
       if (clusters.get(name)?.loaded === false) this.request(name);
     });
-    hub.redis.on('ready', () => this.requestAll());
+    hub.redis.on('ready', () => {
+      this.#hasReconnected = true;
+      this.requestAll();
+    });
     reports.on('incomplete', (link) => this.#requestNudge(link, { resend: true }));
     reports.on('heartbeat', (link) => {
       this.#retireRemovals(link);
@@ -74,10 +78,17 @@ export class Auditor {
     const witness = randomUUID();
     const found = await redis.set(keys.witness, witness, 'GET');
     this.#witness = witness;
-    if (expected === undefined || found === expected) return;
-    log.warn('Redis has lost data; storing it again');
-    this.#blobs.forgetAll();
-    this.requestAll();
+    const hasReconnected = this.#hasReconnected;
+    this.#hasReconnected = false;
+    if (expected === undefined) return;
+    if (found !== expected) {
+      log.warn('Redis has lost data; storing it again');
+      this.#blobs.forgetAll();
+      this.requestAll();
+    } else if (hasReconnected) {
+      // A restart or a failover may have lost only what was written since the witness.
+      await this.#blobs.forgetMissing();
+    } else return;
     // Records that were mended on reconnecting, before the loss was known, went without their content.
     const orders = this.#clusters.all().flatMap((link) => [...link.records.values()].map(({ order }) => order));
     for (const content of new Set(orders.map(({ content }) => content))) if (content) await this.#blobs.store(content);

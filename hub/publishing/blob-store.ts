@@ -30,6 +30,11 @@ export class BlobStore {
     for (const name of await this.#storedNames()) this.#present.add(name);
   }
 
+  async forgetMissing(): Promise<void> {
+    const stored = new Set(await this.#storedNames());
+    this.#present = this.#present.intersection(stored);
+  }
+
   forgetAll(): void {
     this.#present = new Set();
   }

@@ -195,6 +195,9 @@ describe("a cluster's Redis user", () => {
 });
 
 describe('tampering', () => {
+  // The first apply in a namespace also has to create it.
+  beforeAll(() => syncValue(fleet, unique('first'), '1'));
+
   const forge = async (name, { objects: [ref] }) => {
     const genuine = openBlob(ref, (await redis.getBuffer(blobKey(ref)))!);
     await redis.set(blobKey(ref), sealBlob(ref, genuine.replaceAll(name, `${name}-forged`)));
@@ -236,11 +239,12 @@ describe('tampering', () => {
     await syncValue(fleet, name, 'old');
     const old = await contentOf('one', name);
     const queue = new Queue(QUEUE_NAME, { connection: redis, prefix: keysOf(fleet, 'one').queuePrefix });
+    const jobs = async () => (await queue.getJobs()).filter((job) => job?.data.bundle === bundleKey(name));
+    await eventually(async () => (await jobs()).length === 0);
     await whileFrozen(async () => {
       await putValue(fleet, name, 'new');
-      const job = await eventually(async () =>
-        (await queue.getJobs()).find(({ data }) => data.bundle === bundleKey(name)),
-      );
+      await eventually(async () => (await jobs()).length === 1);
+      const [job] = await jobs();
       const { index, objects } = await contentOf('one', name);
       expect(job!.data.blobs).toEqual([...objects, index].map(blobName));
       await job!.updateData({ ...job!.data, blobs: [...[old.index, ...old.objects].map(blobName), 'absent'] });
@@ -358,15 +362,24 @@ describe('loss of Redis', () => {
     }
   });
 
+  test('blobs are stored again when a restart has lost them and spared the witness', async () => {
+    const name = unique('tail');
+    await syncValue(fleet, name, '1');
+    const { keys } = await contentOf('one', name);
+    await redis.del(keys);
+    await redis.call('CLIENT', 'KILL', 'TYPE', 'normal');
+    await eventually(async () => expect(await redis.exists(keys)).toBe(keys.length));
+    await syncValue(fleet, name, '2');
+  });
+
+  /** Throws until the agent has reported everything in the session that it is in. */
   const storedReports = async () => {
-    const { heartbeat, ...reports } = await redis.hgetallBuffer(keysOf(fleet, 'one').reports);
+    const { heartbeat, ...sealed } = await redis.hgetallBuffer(keysOf(fleet, 'one').reports);
     const channel = channelOf('one');
-    return {
-      session: channel.open('heartbeat', '', heartbeat!).session,
-      reports: Object.fromEntries(
-        Object.entries(reports).map(([key, bytes]) => [key, channel.open('report', key, bytes)]),
-      ),
-    };
+    const { session, reports: count } = channel.open('heartbeat', '', heartbeat!);
+    const reports = Object.entries(sealed).map(([key, bytes]) => [key, channel.open('report', key, bytes)] as const);
+    expect(reports.map(([, report]) => report.session)).toEqual(Array(count).fill(session));
+    return { session, reports: Object.fromEntries(reports) };
   };
 
   test('an agent keeps its session through a flush, and stores the same reports again', async () => {
