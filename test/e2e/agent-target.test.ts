@@ -50,22 +50,28 @@ describe.concurrent('cost', () => {
   test('a new bundle costs one request per object, an edit one apply, and rest nothing', async () => {
     const { agent } = await start({ syncPeriod: 50 });
     const maps = Array.from({ length: 20 }, (_, index) => configMap(`map-${index}`, { a: '1' }));
-    const traffic = (audit, expected: string[]) =>
+    // On a busy machine a pass can take so long that it stores its state on the way, and says so.
+    let slowPasses = 0;
+    agent.target.onOutcome((_, __, { message }) => (slowPasses += Number(message.startsWith('working on'))));
+    const audit = agent.audit();
+    const traffic = (applies: number, saves: number) =>
       eventually(async () => {
         const requests = (await audit.requests()).filter(({ verb }) => verb !== 'list' && verb !== 'watch');
-        expect(requests.map(({ resource }) => resource)).toEqual(expected);
+        const resources = requests.map(({ resource }) => resource);
+        expect(resources.filter((resource) => resource !== 'secrets')).toEqual(Array(applies).fill('configmaps'));
+        expect([resources[0], resources.at(-1)]).toEqual(['secrets', 'secrets']);
+        expect(resources.length - applies).toBeGreaterThanOrEqual(saves);
+        expect(resources.length - applies).toBeLessThanOrEqual(saves + slowPasses);
       });
-    const audit = agent.audit();
     await agent.sync('web', maps);
-    const cold = ['secrets', ...maps.map(() => 'configmaps'), 'secrets'];
-    await traffic(audit, cold);
+    await traffic(maps.length, 2);
     await agent.sync('web', maps.with(7, configMap('map-7', { a: '2' })));
     let passes = 0;
     agent.target.onOutcome(() => passes++);
     await eventually(() => passes > 5);
     await agent.start();
     await agent.until('web', 'Ready');
-    await traffic(audit, [...cold, 'configmaps', 'secrets']);
+    await traffic(maps.length + 1, 3);
   });
 });
 

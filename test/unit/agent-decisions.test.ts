@@ -152,8 +152,8 @@ test.for([
   [false, [], undefined],
   [false, [live], true],
 ] as const)('lost objects, with a watch that is synced: %s and shows %j', ([synced, objects, expected]) => {
-  const cache = { isSynced: () => synced, values: () => objects.values() };
-  const pass: any = { origin: ORIGIN, bundle: {}, cluster: { managed: { openedBy: () => [{ cache }] } } };
+  const watch = { cache: { isSynced: () => synced }, groupSizes: new Map(objects.map(({ origin }) => [origin, 1])) };
+  const pass: any = { origin: ORIGIN, bundle: {}, cluster: { managed: { openedBy: () => [watch] } } };
   expect(mayHaveStrays(pass, { wants: new Map([['a', {}]]) } as any)).toBe(expected);
 });
 
