@@ -13,6 +13,8 @@ export interface Published {
   checksum?: number;
   /** When this replica sent it, until the agent reports it applied. */
   sentAt?: number;
+  /** Redis did not take the blobs that it travelled with, so it is still due. */
+  lacksBlobs?: boolean;
 }
 
 /** What this replica knows of one cluster and of the traffic with it. */

@@ -67,7 +67,7 @@ export class Publisher {
     return deliveries.filter(([link, order]) => {
       if (!link.loaded || !link.channel || link.newerRecords.has(bundle)) return false;
       const record = link.records.get(bundle);
-      if (record?.order.digest !== order.digest) return true;
+      if (record?.order.digest !== order.digest || record.lacksBlobs) return true;
       // The same order, but with its content at hand, in case Redis loses it.
       if (order.content && record.order.content !== order.content) record.order = order;
       const mark = link.markAhead(bundle);
@@ -94,18 +94,24 @@ export class Publisher {
 
     for (let start = 0; start < due.length; start += CHUNK) {
       role.assertLeading();
-      const writes: Promise<unknown>[] = sent ? [sent.acknowledged] : [];
+      const records: Published[] = [];
+      const markUnsent = (error: unknown) => {
+        for (const record of records) record.lacksBlobs = true;
+        throw error;
+      };
+      const writes: Promise<unknown>[] = sent ? [sent.acknowledged.catch(markUnsent)] : [];
       for (const [link, order] of due.slice(start, start + CHUNK)) {
         const record = { order, sequence: this.#sequencer.next(), checksum: undefined, sentAt: changedAt };
         const envelope = sealRecord(link, bundle, record);
         if (!envelope) continue;
         // Noted before it is written: if the write fails, the audit finds the difference and mends it.
         link.records.set(bundle, record);
+        records.push(record);
         const job = jobs.get(order.content) ?? { bundle };
         writes.push(redis.hset(link.keys.records, bundle, envelope), this.#jobs.add(link, job));
-        this.#published.inc();
       }
       await transport.timed('publish', Promise.all(writes));
+      this.#published.inc(records.length);
     }
   }
 
