@@ -194,8 +194,9 @@ export class ClusterTarget implements Target {
       bundle.changed();
     }
     if (bundle.saveBy !== undefined && bundle.saveBy <= Date.now()) {
-      const isStored = bundle.storedDirective === directive;
-      if (this.#burst.holds(bundle.name, isStored ? MAX_HOLD_MS.stored : MAX_HOLD_MS.unstored)) return;
+      const maxHold = bundle.storedDirective === directive ? MAX_HOLD_MS.stored : MAX_HOLD_MS.unstored;
+      const endsReady = bundle.outcome?.state === 'Ready' && outcome.state !== 'Ready';
+      if (!endsReady && this.#burst.holds(bundle.name, maxHold)) return;
       await this.#save(bundle);
     }
     this.#announce(bundle, directive, outcome);

@@ -29,7 +29,7 @@ export async function inParallel<T, R>(items: readonly T[], task: (item: T) => P
   return results;
 }
 
-/** As `inParallel`, but a few urgent items get a head start: no request leaves while this thread runs the other tasks. */
+/** Maps like `inParallel`, but a few urgent items start first: their requests could not leave while the rest compute. */
 export async function urgentFirst<T, R>(
   items: readonly T[],
   isUrgent: (item: T) => boolean,

@@ -112,9 +112,8 @@ export class BundleController {
     }
     if (!bundles.isSynced(namespace)) return this.#board.showUnknown(key, `namespace ${namespace}`);
     const fresh = this.readsFresh;
-    const bundle = fresh
-      ? await hub.client.find<SyncBundle>(KINDS.syncBundle, splitKey(key))
-      : (bundles.get(key) ?? finalizers.deletedWhileOwed(key));
+    const found = fresh ? await hub.client.find<SyncBundle>(KINDS.syncBundle, splitKey(key)) : bundles.get(key);
+    const bundle = found ?? finalizers.deletedWhileOwed(key);
     if (!bundle) {
       if (acting) await this.#dropSpentLedger(key);
       return this.#board.forget(key, acting);
@@ -142,7 +141,8 @@ export class BundleController {
     const { hub, ledgers, finalizers } = this.#services;
     const state = this.#board.stateOf(key);
     const members = ledgers.get(key)?.members.size ?? 0;
-    if (acting && phase === 'active' && !state.result) finalizers.noteNew(bundle);
+    // A fresh read can find a bundle gone before the watch says why, so then no finalizer may be owed.
+    if (acting && phase === 'active' && !state.result && !fresh) finalizers.noteNew(bundle);
     if (acting && phase === 'deleting' && members > 0 && (await isTearingDown(hub.client, hub.namespace))) {
       await abandon(this.#services, key);
     }

@@ -181,7 +181,7 @@ function factsOf(
   });
 }
 
-/** The finalizer and the ledger come before anything that they would have to undo. */
+/** The ledger, and a finalizer that is not owed, come before anything that they would have to undo. */
 async function store(
   services: BundleServices,
   state: BundleState,
