@@ -11,6 +11,7 @@ import type { Outcomes } from './outcomes.ts';
 type Refusal = Omit<Heartbeat['refused'][number], 'bundle'>;
 
 const MAX_REFUSALS = 1000;
+const HEARTBEATS_FOR_RECORDS = 3;
 const TURN_POLL_MS = 100;
 const SPREAD_MS_PER_REPORT = 75;
 
@@ -52,7 +53,7 @@ export class Reporter {
           const { nonce, flushed } = await this.#checkRedis();
           if (!flushed) await this.#writeHeartbeat(nonce);
           onAnswer();
-          if (flushed) await this.#startOver(signal);
+          if (flushed) await this.#startOver(signal, onAnswer);
         }
         if (this.#dirty.size > 0 || this.#heartbeatDue || signal.aborted) continue;
         await new Promise<void>((resolve) => {
@@ -101,11 +102,21 @@ export class Reporter {
     }
   }
 
-  /** The session outlives a flush, so jobs are taken all along. */
-  async #startOver(signal: AbortSignal): Promise<void> {
-    this.#session.log.warn('Redis has lost data; reporting everything again');
+  /**
+   * The session outlives a flush, so jobs are taken all along, but only if the hub puts the records back. It does not
+   * when it is down, has not noticed, or has revoked this cluster and deleted its keys.
+   */
+  async #startOver(signal: AbortSignal, onAnswer: () => void): Promise<void> {
+    const { redis, keys, heartbeatMs, log } = this.#session;
+    log.warn('Redis has lost data; reporting everything again');
+    const deadline = performance.now() + heartbeatMs * HEARTBEATS_FOR_RECORDS;
     this.#lastHeartbeat = undefined;
     await this.#awaitTurn(signal);
+    while (!signal.aborted && Object.keys(await redis.hgetallBuffer(keys.records)).length === 0) {
+      if (performance.now() > deadline) throw new UserError('the hub has not put back what Redis lost');
+      onAnswer();
+      await sleep(heartbeatMs / 10, signal);
+    }
     this.resendAll();
   }
 
@@ -136,11 +147,12 @@ export class Reporter {
     const [beacon, stored] = await Promise.all(
       inOneWrite(redis, () => [redis.get(hub.beacon), redis.hgetBuffer(keys.reports, HEARTBEAT_FIELD)] as const),
     );
-    const flushed = this.#lastHeartbeat !== undefined && !stored?.equals(this.#lastHeartbeat);
-    if (flushed && (stored || (await redis.hkeys(keys.reports)).length >= this.#serials.size)) {
-      throw new UserError('Redis has lost data, or another agent uses these credentials');
-    }
-    return { nonce: beacon?.slice(0, 320) ?? '', flushed };
+    const nonce = beacon?.slice(0, 320) ?? '';
+    if (!this.#lastHeartbeat || stored?.equals(this.#lastHeartbeat)) return { nonce, flushed: false };
+    if (stored) throw new UserError('Redis has lost data, or another agent uses these credentials');
+    const flushed = (await redis.hkeys(keys.reports)).length < this.#serials.size;
+    if (!flushed) throw new UserError('the hub has ended the session, or Redis has lost data');
+    return { nonce, flushed };
   }
 
   async #writeHeartbeat(nonce: string): Promise<void> {

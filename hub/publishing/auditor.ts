@@ -143,7 +143,7 @@ export class Auditor {
       link.loaded = true;
       this.#clusters.emit('cluster', name);
     }
-    if (role.leading) await this.#mend(link, lacking);
+    if (role.leading) await Promise.all([this.#jobs.limitEvents(link), this.#mend(link, lacking)]);
     // After a flush, most agents hold every record already, and looking at them all would only hold up new edits.
     const isAwaited = role.leading && lacking.values().some((bundle) => !link.answerTo(bundle));
     const job = this.#nudges.get(name) ?? (isAwaited ? {} : undefined);
@@ -187,9 +187,6 @@ export class Auditor {
     }
     if (envelopes.size === 0) return;
     role.assertLeading();
-    await transport.timed(
-      'mend',
-      Promise.all([redis.hset(link.keys.records, envelopes), this.#jobs.limitEvents(link)]),
-    );
+    await transport.timed('mend', redis.hset(link.keys.records, envelopes));
   }
 }

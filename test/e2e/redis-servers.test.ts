@@ -5,6 +5,7 @@ import {
   eventually,
   type Fleet,
   freePort,
+  KINDS,
   redisClient,
   sandbox,
   startFleet,
@@ -61,8 +62,13 @@ describe.for(['redis-server', 'valkey-server'] as const)('%s', (program) => {
   });
 
   test('when it is full both sides say so, and an edit made meanwhile arrives afterwards', async () => {
+    const failedPasses = () => fleet.hub.metric('spokesync_reconcile_errors_total', { queue: 'bundles' });
+    const failedBefore = await failedPasses();
     await configure('maxmemory', '1');
     await putValue(fleet, name, '2');
+    await eventually(async () => (await failedPasses()) > failedBefore + 1);
+    const { message } = await fleet.api(`/api/v1/bundles/${fleet.namespace}/${name}`);
+    expect(message).toContain('the hub cannot pass the change on yet');
     await expectProblem(fleet, 'Redis is full; raise its maxmemory');
     await logged(fleet.clusters.two!.agent, 'Redis is full');
     expect(await valueOn(fleet, 'two', name)).toBe('1');
@@ -89,11 +95,17 @@ test('without ACL commands the hub asks for --redis-acl=false, and agents then s
   await expectProblem(fleet, 'Redis does not allow ACL commands; use --redis-acl=false');
   await fleet.hub.stop();
   const url = `redis://127.0.0.1:${fleet.redis.port}`;
-  await fleet.startHub({ args: ['--redis-acl=false', `--agent-redis-url=${url.replace('//', '//agents:shared@')}`] });
-  await fleet.addCluster('two');
+  const login = `--agent-redis-url=${url.replace('//', '//agents:shared@')}`;
+  await fleet.startHub({ args: ['--redis-acl=false', login, '--agent-timeout=4s'] });
+  const { agent } = await fleet.addCluster('two');
   await syncValue(fleet, unique('web'), '1');
   expect(credentialsOf(fleet, 'two').redis).toEqual({ url, username: 'agents', password: 'shared' });
   await expectRecovery(fleet);
+
+  // The login outlives the cluster, whose agent must not take the loss of its keys for a flush.
+  await fleet.plane.client.delete(KINDS.targetCluster, { namespace: fleet.hubNamespace, name: 'two' });
+  await logged(agent, 'no contact with the hub');
+  expect(await agent.metric('spokesync_hub_connected')).toBe(0);
   await fleet.stop();
 });
 

@@ -399,6 +399,12 @@ describe('loss of Redis', () => {
     });
   });
 
+  test("the limit on a queue's events comes back without a new contact", async () => {
+    const meta = `${keysOf(fleet, 'one').queuePrefix}:${QUEUE_NAME}:meta`;
+    await redis.del(meta);
+    await eventually(async () => expect(await redis.hget(meta, 'opts.maxLenEvents')).toBe('1'));
+  });
+
   test('agents leave no connection behind', async () => {
     const user = `user=${credentialsOf(fleet, 'one').redis.username} `;
     await eventually(async () => expect(String(await redis.client('LIST')).split(user).length - 1).toBe(2));
