@@ -1,4 +1,4 @@
-// What the summary and a 100-item page cost next to an empty route on the same server: `node test/bench/api.ts`.
+// What the summary and a 100-item page cost next to an empty route on the same server: `npm run bench -- api`.
 // The cost is the server's CPU time for each request, so the client runs in another process.
 import { fork } from 'node:child_process';
 import { once } from 'node:events';

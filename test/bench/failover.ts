@@ -1,4 +1,4 @@
-// How long a standby takes to act, with default settings: `node test/bench/failover.ts`.
+// How long a standby takes to act, with default settings: `npm run bench -- failover`.
 // The time runs from the signal until an edit made right after it is live on the cluster.
 import { availableParallelism, cpus } from 'node:os';
 import { closeSandbox, configMap, eventually, KINDS, startFleet, startPlanes } from '../support/index.ts';
