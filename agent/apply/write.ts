@@ -71,7 +71,7 @@ async function send(task: Task, body: KubeObject): Promise<KubeObject> {
   try {
     const answer = task.shared
       ? await applyAsSharer(task, body, false)
-      : await pass.client.apply(want.kind, body, { metadataOnly: !needsBody(want.kind) });
+      : await pass.client.apply(want.kind, body, { metadataOnly: !needsBody(want.kind), parseOnce: true });
     applies.inc({ result: 'applied' });
     for (const type of want.spec.defines?.types ?? []) pass.redefined.add(type);
     return answer;

@@ -13,6 +13,7 @@ export class Burst {
   readonly #released = new Set<string>();
   #last = { bundle: '', at: -Infinity };
   #busyUntil = 0;
+  #nextCheck: NodeJS.Timeout | undefined;
 
   constructor(resume: (bundle: string) => void) {
     this.#resume = resume;
@@ -20,7 +21,10 @@ export class Burst {
 
   assigned(bundle: string): void {
     const at = performance.now();
-    if (bundle !== this.#last.bundle && at - this.#last.at < GAP_MS) this.#busyUntil = at + GAP_MS;
+    if (bundle !== this.#last.bundle && at - this.#last.at < GAP_MS) {
+      this.#busyUntil = at + GAP_MS;
+      this.#checkSoon();
+    }
     this.#last = { bundle, at };
     this.#waiting.add(bundle);
   }
@@ -32,10 +36,7 @@ export class Burst {
   /** Whether the bundle's bookkeeping is to wait. If so, it is resumed within `maxMs`, and not held again then. */
   holds(bundle: string, maxMs: number): boolean {
     if (this.#released.delete(bundle) || !this.#isBusy()) return false;
-    if (this.#held.size === 0) {
-      keepHeapSmall(false);
-      this.#checkSoon();
-    }
+    this.#checkSoon();
     this.#held.set(bundle, Math.min(this.#held.get(bundle) ?? Infinity, performance.now() + maxMs));
     return true;
   }
@@ -45,18 +46,22 @@ export class Burst {
   }
 
   #checkSoon(): void {
-    setTimeout(() => this.#releaseDue(), GAP_MS / 2).unref();
+    if (this.#nextCheck) return;
+    keepHeapSmall(false);
+    this.#nextCheck = setTimeout(() => this.#releaseDue(), GAP_MS / 2).unref();
   }
 
   #releaseDue(): void {
-    const horizon = this.#isBusy() ? performance.now() : Infinity;
+    this.#nextCheck = undefined;
+    const isBusy = this.#isBusy();
+    const horizon = isBusy ? performance.now() : Infinity;
     for (const [bundle, deadline] of this.#held) {
       if (deadline > horizon) continue;
       this.#held.delete(bundle);
       this.#released.add(bundle);
       this.#resume(bundle);
     }
-    if (this.#held.size > 0) this.#checkSoon();
+    if (isBusy) this.#checkSoon();
     else keepHeapSmall(true);
   }
 }

@@ -19,6 +19,15 @@ interface CallOptions {
   metadataOnly?: boolean;
 }
 
+interface ApplyOptions extends CallOptions {
+  force?: boolean;
+  /**
+   * Spares the server a second parse of the body, which only looks for duplicate keys to warn of. An apply refuses
+   * unknown fields either way.
+   */
+  parseOnce?: boolean;
+}
+
 interface DeleteOptions extends CallOptions {
   uid?: string;
   resourceVersion?: string;
@@ -134,17 +143,13 @@ export class KubeClient {
   }
 
   /** Server-side apply. It takes over conflicting fields unless `force` is false. */
-  async apply<T = KubeObject>(
-    kind: Kind,
-    object: Manifest<ObjectMeta>,
-    options: CallOptions & { force?: boolean } = {},
-  ): Promise<T> {
+  async apply<T = KubeObject>(kind: Kind, object: Manifest<ObjectMeta>, options: ApplyOptions = {}): Promise<T> {
     const path = objectPath(kind, object.metadata, options.subresource);
     const body = JSON.stringify(object).replace(
       UNSAFE_IN_YAML,
       (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
     );
-    const query = { force: options.force ?? true };
+    const query = { force: options.force ?? true, fieldValidation: options.parseOnce ? 'Ignore' : undefined };
     return this.#object<T>(
       kind,
       options,
