@@ -2,7 +2,7 @@ import { getHeapSpaceStatistics, setFlagsFromString } from 'node:v8';
 
 // These are set at run time because a program cannot choose the command line that Node is started with.
 
-/** Left alone, the young generation grows to 128 MiB. Beyond this size it saves little time. */
+/** Left alone, the young generation grows to 128 MiB. It is stopped at about this size, beyond which it saves little. */
 const MAX_YOUNG_BYTES = 16 * 2 ** 20;
 
 /** Optimising undici's WebAssembly parser takes 10 MiB that are never given back, and makes requests no cheaper. */
@@ -13,7 +13,8 @@ export function leaveWebAssemblyUnoptimised(): void {
 
 /**
  * A small heap saves some 40 MiB at rest, and costs a third more CPU under load.
- * V8 takes no new limit at run time, so a caller that lifts this repeats the call until it puts it back.
+ * V8 takes no new limit at run time, so a caller that lifts this repeats the call until it puts it back. The memory
+ * returns at the next full collection after that.
  */
 export function keepHeapSmall(small: boolean): void {
   const young = getHeapSpaceStatistics().find(({ space_name }) => space_name === 'new_space')?.space_size ?? Infinity;
@@ -22,6 +23,6 @@ export function keepHeapSmall(small: boolean): void {
   // Zero leaves it to V8.
   setFlagsFromString(`--heap-growing-percent=${small ? 0 : 120}`);
   setFlagsFromString(small ? '--optimize-for-size' : '--no-optimize-for-size');
-  // With so little to collect, waking helper threads takes longer than the work.
+  // Up to that size, waking helper threads costs more than it saves.
   setFlagsFromString('--no-parallel-scavenge');
 }
