@@ -1,7 +1,8 @@
 import { spawnSync } from 'node:child_process';
-import { writeFileSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
 import { Argument, Command, InvalidArgumentError } from 'commander';
+import { messageOf } from '../../shared/errors.ts';
 import { closeSandbox } from '../support/index.ts';
 import { logTails } from '../support/sandbox.ts';
 import { benchFleet } from './fleet.ts';
@@ -21,19 +22,31 @@ function count(text: string): number {
 /** npm runs scripts in the package's folder, wherever it was called. */
 const callersPath = (path: string) => resolve(process.env.INIT_CWD ?? '.', path);
 
+/** Found out now, and not after minutes of measuring. */
+function writableFile(given: string): string {
+  const path = callersPath(given);
+  try {
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, '', { flag: 'a' });
+  } catch (error) {
+    throw new InvalidArgumentError(messageOf(error));
+  }
+  return path;
+}
+
 const command = new Command('npm run bench --')
   .description('Measures the built program. The options are for single and fleet. Exits with 1 if a target is missed.')
   .addArgument(
-    new Argument('[benchmarks...]')
+    new Argument('[benchmarks...]', 'which to run')
       .choices([...Object.keys(BENCHMARKS), ...SCRIPTS])
       .default(Object.keys(BENCHMARKS), 'single fleet'),
   )
   .option('--quick', 'for tuning: 2 rounds, and 5 s at rest instead of a minute')
   .option('--rounds <n>', 'timed rounds; edits take several times as many (default: 5)', count)
-  .option('--clusters <n>', 'simulated clusters in the fleet', count, 1000)
+  .option('--clusters <n>', 'simulated clusters in the fleet; it first runs with a tenth of them', count, 1000)
   .option('--bundles <n>', 'bundles on each simulated cluster', count, 100)
   .option('--objects <n>', 'objects in each of those bundles', count, 3)
-  .option('--json <file>', 'also write the results there, with every round', callersPath)
+  .option('--json <file>', 'also write the results there, with every round', writableFile)
   .option('--profile <dir>', 'write CPU profiles of hubs and agents, for test/bench/profile.ts to read', callersPath)
   .parse();
 

@@ -5,6 +5,8 @@ import { median, type Report } from './report.ts';
 
 const TICK_MS = 10;
 const MAX_REST_WAIT_MS = 15_000;
+/** Profilers take samples of idle processes too. */
+const PROFILER_CORES = 0.35;
 export const PATIENCE_MS = 600_000;
 export const PHASES_FILE = 'phases.json';
 
@@ -75,10 +77,11 @@ export class Meter {
   }
 
   async rest(quietMs = this.#options.quietMs): Promise<void> {
+    const idleCores = this.#options.idleCores + (this.#options.profileFolder ? PROFILER_CORES : 0);
     for (const deadline = now() + MAX_REST_WAIT_MS; now() < deadline; ) {
       const used = this.#startCounting();
       await delay(quietMs);
-      if (Object.values(used()).reduce((a, b) => a + b) <= quietMs * this.#options.idleCores) return;
+      if (Object.values(used()).reduce((a, b) => a + b) <= quietMs * idleCores) return;
     }
     this.#restless++;
   }

@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import type { Profiler } from 'node:inspector';
 import { basename, join } from 'node:path';
 import { Command } from 'commander';
+import { messageOf } from '../../shared/errors.ts';
 import { PHASES_FILE, type Span } from './meter.ts';
 
 const command = new Command('node test/bench/profile.ts')
@@ -20,16 +21,24 @@ function nameOf({ callFrame: { functionName, url, lineNumber } }: Profiler.Profi
   return `${functionName || '(anonymous)'}${url && ` ${basename(url)}:${lineNumber + 1}`}`;
 }
 
+function readJson(file: string, what: string) {
+  try {
+    return JSON.parse(readFileSync(file, 'utf8'));
+  } catch (error) {
+    return command.error(`cannot read ${file} as ${what}: ${messageOf(error)}`);
+  }
+}
+
 function spansFor(file: string): Span[] | undefined {
   if (!phase) return undefined;
-  const all: Span[] = JSON.parse(readFileSync(join(file, '../..', PHASES_FILE), 'utf8'));
+  const all: Span[] = readJson(join(file, '../..', PHASES_FILE), 'the phases of a finished run');
   const spans = all.filter((span) => span.phase === phase);
   if (spans.length === 0) command.error(`the phases are: ${[...new Set(all.map((span) => span.phase))].join(', ')}`);
   return spans;
 }
 
 for (const file of command.args) {
-  const { nodes, samples = [], timeDeltas = [], startTime }: Profiler.Profile = JSON.parse(readFileSync(file, 'utf8'));
+  const { nodes, samples = [], timeDeltas = [], startTime }: Profiler.Profile = readJson(file, 'a .cpuprofile file');
   const spans = spansFor(file);
   const byNode = new Map<number, number>();
   let time = startTime / 1000;
