@@ -11,8 +11,8 @@ export class Jobs {
 
   constructor(hub: HubContext) {
     this.#hub = hub;
-    // Each queue listens on the one shared connection.
-    hub.redis.setMaxListeners(0);
+    // Each queue listens on the one shared connection. Not zero: BullMQ adds to the limit.
+    hub.redis.setMaxListeners(Infinity);
   }
 
   /**

@@ -59,8 +59,8 @@ export async function runService({ component, options, build }: Service): Promis
     { version: VERSION, node: process.version, server: connection.server.origin, namespace },
     `spokesync ${component} ${VERSION}`,
   );
-  // One signal is shared by as many requests as are in flight, which is no leak.
-  EventEmitter.defaultMaxListeners = 0;
+  // One signal is shared by as many requests as are in flight, which is no leak. Not zero: BullMQ adds to the limit.
+  EventEmitter.defaultMaxListeners = Infinity;
 
   const stopping = stopOnSignals(log);
   let group: PartGroup | undefined;

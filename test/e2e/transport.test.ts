@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Queue, Worker } from 'bullmq';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { Jobs } from '../../hub/publishing/jobs.ts';
 import { dataRules } from '../../hub/redis/rules.ts';
 import { blobName, decodeIndex, openBlob, sealBlob } from '../../shared/wire/blobs.ts';
 import { Channel } from '../../shared/wire/channel.ts';
@@ -403,6 +404,15 @@ describe('loss of Redis', () => {
     const meta = `${keysOf(fleet, 'one').queuePrefix}:${QUEUE_NAME}:meta`;
     await redis.del(meta);
     await eventually(async () => expect(await redis.hget(meta, 'opts.maxLenEvents')).toBe('1'));
+  });
+
+  test("queues leave the hub's connection without a limit on listeners, whose warning would break the JSON log", async () => {
+    const connection = redis.duplicate();
+    const jobs = new Jobs({ redis: connection } as any);
+    await jobs.add({ name: 'idle', session: 1, keys: clusterKeys(unique('hub'), 'idle') } as any, {});
+    expect(connection.getMaxListeners()).toBe(Infinity);
+    await jobs.close('idle');
+    connection.disconnect();
   });
 
   test('agents leave no connection behind', async () => {
