@@ -104,6 +104,9 @@ export class Publisher {
         const record = { order, sequence: this.#sequencer.next(), checksum: undefined, sentAt: changedAt };
         const envelope = sealRecord(link, bundle, record);
         if (!envelope) continue;
+        const last = link.records.get(bundle);
+        const isRetry = last?.lacksBlobs && last.order.digest === order.digest;
+        if (!isRetry) this.#published.inc();
         // Noted before it is written: if the write fails, the audit finds the difference and mends it.
         link.records.set(bundle, record);
         records.push(record);
@@ -111,7 +114,6 @@ export class Publisher {
         writes.push(redis.hset(link.keys.records, bundle, envelope), this.#jobs.add(link, job));
       }
       await transport.timed('publish', Promise.all(writes));
-      this.#published.inc(records.length);
     }
   }
 
