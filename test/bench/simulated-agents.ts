@@ -41,7 +41,7 @@ export class SimulatedAgents {
 
   async startBaseline(redisUrl: string, count: number): Promise<void> {
     const prefixes = Array.from({ length: count }, (_, index) => `baseline:{${index}}`);
-    const connection = redisClient(redisUrl, { enableAutoPipelining: true }).setMaxListeners(0);
+    const connection = redisClient(redisUrl, { enableAutoPipelining: true }).setMaxListeners(Infinity);
     this.#queues = prefixes.map((prefix) => new Queue(QUEUE_NAME, { connection, prefix }));
     await this.#ask('startBaseline', (host) => [this.#shareOf(host, prefixes), redisUrl]);
   }
