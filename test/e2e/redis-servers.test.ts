@@ -63,10 +63,12 @@ describe.for(['redis-server', 'valkey-server'] as const)('%s', (program) => {
 
   test('when it is full both sides say so, and an edit made meanwhile arrives afterwards', async () => {
     const failedPasses = () => fleet.hub.metric('spokesync_reconcile_errors_total', { queue: 'bundles' });
-    const failedBefore = await failedPasses();
+    const published = () => fleet.hub.metric('spokesync_records_published_total');
+    const [failedBefore, publishedBefore] = await Promise.all([failedPasses(), published()]);
     await configure('maxmemory', '1');
     await putValue(fleet, name, '2');
     await eventually(async () => (await failedPasses()) > failedBefore + 1);
+    expect(await published(), 'retries are not counted').toBe(publishedBefore + 1);
     const { message } = await fleet.api(`/api/v1/bundles/${fleet.namespace}/${name}`);
     expect(message).toContain('the hub cannot pass the change on yet');
     await expectProblem(fleet, 'Redis is full; raise its maxmemory');
