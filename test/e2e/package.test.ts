@@ -60,7 +60,9 @@ test('the tarball holds only what users need, and runs hub, agent, dashboard and
   expect((await spokesync(['demo', '--once'], { cwd: project })).stdout).toContain('http://127.0.0.1:');
 });
 
-test('installing from a git URL builds a program that runs hub, agent and dashboard', async () => {
+test('installing from a git URL builds a program that runs hub, agent and dashboard', {
+  timeout: 400_000,
+}, async () => {
   await install(`git+file://${repository}`);
   await expectHubAgentAndDashboard();
 });
