@@ -22,8 +22,9 @@ import { Observed } from './observed/observed.ts';
 import { redisReportStore } from './observed/report-store.ts';
 import { GatewayReplicas } from './redis/gateway-replicas.ts';
 import { RedisHealth } from './redis/health.ts';
-import { RedisUsers } from './redis/users.ts';
+import { type ClusterLogins, RedisUsers } from './redis/users.ts';
 import { loginsOf } from './registry/access.ts';
+import type { Cluster } from './registry/cluster.ts';
 import type { ClusterRegistry } from './registry/registry.ts';
 
 export type TrafficStages = ReturnType<typeof assembleTraffic>;
@@ -39,7 +40,7 @@ export function assembleTraffic(environment: Environment, clusters: ClusterRegis
   };
   const subscriber = connectRedis(redisSettings.address, 'subscriber', redisSettings.tls);
   const health = new RedisHealth(redis, log);
-  const wanted = () => wantedLogins(options.redisAcl, clusters);
+  const wanted = () => (options.redisAcl && clusters.synced ? wantedLogins(clusters.all()) : undefined);
   const users = new RedisUsers({ redis, hubId, role, log, wanted, hasGateway: options.gatewayUrl !== undefined });
 
   const nonces = new LivenessNonces(secret, steadyNow);
@@ -90,14 +91,16 @@ export function assembleTraffic(environment: Environment, clusters: ClusterRegis
   return { ...stages, upkeep, replicas, tickMs, parts: { connection, hearing } };
 }
 
-function wantedLogins(redisAcl: boolean, clusters: ClusterRegistry) {
-  if (!redisAcl || !clusters.synced) return undefined;
-  return clusters
-    .all()
-    .filter(({ resource }) => !resource.metadata.deletionTimestamp)
-    .map(({ name, keys, access, accessProblem }) => ({
-      name,
-      keys,
-      logins: accessProblem ? undefined : access ? loginsOf(access, 'redis') : [],
-    }));
+/** They are asked for twice a second, and the fleet is the same array until a cluster changes. */
+const loginsByFleet = new WeakMap<readonly Cluster[], ClusterLogins[]>();
+
+function wantedLogins(fleet: readonly Cluster[]): ClusterLogins[] {
+  const wanted =
+    loginsByFleet.get(fleet) ??
+    fleet.flatMap(({ name, resource, keys, access, accessProblem }) => {
+      const logins = accessProblem ? undefined : access ? loginsOf(access, 'redis') : [];
+      return resource.metadata.deletionTimestamp || logins?.length === 0 ? [] : { name, keys, logins };
+    });
+  loginsByFleet.set(fleet, wanted);
+  return wanted;
 }

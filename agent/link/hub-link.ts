@@ -75,9 +75,13 @@ export class HubLink {
       const turn = this.connected && !(error instanceof Rotating) ? Math.random() * this.#reconnectSpreadMs : 0;
       this.connected = false;
       metrics.up.set(0);
-      const delay = error instanceof ContactRefused ? REFUSED_RETRY_MS : backoffDelay(this.#failures++, RECONNECT);
-      await sleep(turn + delay, signal);
+      await sleep(turn + (error instanceof ContactRefused ? REFUSED_RETRY_MS : this.#nextRetryMs()), signal);
     }
+  }
+
+  /** A large fleet that tried again every few seconds would ask more of the gateway and the hub than they can answer. */
+  #nextRetryMs(): number {
+    return backoffDelay(this.#failures++, { ...RECONNECT, maxMs: Math.max(RECONNECT.maxMs, this.#reconnectSpreadMs) });
   }
 
   reconnect(reason: string): void {

@@ -1,8 +1,8 @@
 import { hash } from 'node:crypto';
 import { promisify } from 'node:util';
 import { brotliCompress, constants } from 'node:zlib';
+import { MIB } from '../../shared/bytes.ts';
 import { UserError } from '../../shared/errors.ts';
-import { MIB } from '../../shared/manifests/limits.ts';
 import type { Manifest } from '../../shared/manifests/manifest.ts';
 import { nameOf } from '../../shared/manifests/validate.ts';
 import type { Source } from '../../shared/resources/sync-bundle.ts';

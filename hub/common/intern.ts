@@ -14,3 +14,17 @@ export function intern(text: string): string {
   if (known === undefined) pool.set(text, text);
   return known ?? text;
 }
+
+/** Longer values are seldom the same on two clusters. */
+const MAX_VALUE_CHARACTERS = 1024;
+
+const values = new LRUCache<string, object>({ max: 10_000 });
+
+/** The same for plain data, which nobody may change afterwards. A field that is undefined counts as absent. */
+export function internValue<T extends object>(value: T): T {
+  const json = JSON.stringify(value);
+  if (json.length > MAX_VALUE_CHARACTERS) return value;
+  const known = values.get(json) as T | undefined;
+  if (!known) values.set(json, value);
+  return known ?? value;
+}

@@ -148,11 +148,13 @@ export class Delivery {
       throw error;
     };
     const writes: Promise<unknown>[] = sent ? [sent.acknowledged.catch(markUnsent)] : [];
+    // Sequences are compared only on one cluster, so the batch shares one.
+    const sequence = sequencer.next();
     for (const [planned, desired] of batch) {
       // Its key may have been rotated, or revoked, since the plan was made.
       const cluster = latestOf(clusters, planned);
       if (!cluster || cluster.resource.metadata.deletionTimestamp) continue;
-      const record: StandingRecord = { desired, sequence: sequencer.next(), checksum: undefined, changedAt };
+      const record: StandingRecord = { desired, sequence, checksum: undefined, changedAt, taken: undefined };
       const envelope = records.seal(bundle, cluster, record);
       if (!envelope) continue;
       const { standing } = records.of(cluster);

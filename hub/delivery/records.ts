@@ -1,6 +1,8 @@
 import { EventEmitter } from 'node:events';
+import { LRUCache } from 'lru-cache';
 import { messageOf } from '../../shared/errors.ts';
 import { NewerFormat } from '../../shared/formats.ts';
+import { parseMessage } from '../../shared/wire/channel.ts';
 import { checksumOf, keyIdOf } from '../../shared/wire/envelope.ts';
 import type { Report } from '../../shared/wire/messages.ts';
 import { compareSequences, type Sequence } from '../../shared/wire/sequence.ts';
@@ -22,6 +24,10 @@ export interface StandingRecord {
   /** The agent has reported on this change, if perhaps under other rights or suspension. */
   taken?: boolean;
 }
+
+type Parsed = Pick<StandingRecord, 'desired' | 'sequence'>;
+
+const PARSED_CHARACTERS = 1_000_000;
 
 class StandingRecords extends Map<string, StandingRecord> {
   /** How many have been put in. While that stays the same, there is no new record to answer. */
@@ -60,6 +66,12 @@ export class Records extends EventEmitter<Events> {
   readonly #state = new PerCluster(() => new ClusterRecords());
   /** Records that were read from Redis, by their JSON, so that clusters that were asked the same share one. */
   readonly #read = new WeakValues<DesiredRecord>();
+  /** Records that were sent together have the same text. */
+  readonly #parsed = new LRUCache<string, Parsed>({
+    maxSize: PARSED_CHARACTERS,
+    sizeCalculation: (_, text) => text.length,
+    memoMethod: (text) => this.#parse(text),
+  });
 
   constructor(clusters: Clusters, observed: Observed) {
     super();
@@ -150,15 +162,19 @@ export class Records extends EventEmitter<Events> {
       const known = standing.get(bundle);
       const checksum = checksumOf(envelope);
       if (known?.checksum === checksum && keyIdOf(envelope) === cluster.channel?.keyId) return known;
-      const record = cluster.channel?.open('record', bundle, envelope);
-      if (!record) return undefined;
-      const { sequence, ...fields } = record;
-      const json = JSON.stringify(fields);
-      const desired = this.#read.get(json) ?? this.#read.set(json, fields);
-      return { desired, sequence: [sequence[0], sequence[1]], checksum };
+      const text = cluster.channel?.openText('record', bundle, envelope);
+      if (text === undefined) return undefined;
+      const { desired, sequence } = this.#parsed.memo(text);
+      return { desired, sequence, checksum };
     } catch (error) {
       if (error instanceof NewerFormat) newer.set(bundle, messageOf(error));
       return undefined;
     }
+  }
+
+  #parse(text: string): Parsed {
+    const { sequence, ...fields } = parseMessage('record', text);
+    const json = JSON.stringify(fields);
+    return { desired: this.#read.get(json) ?? this.#read.set(json, fields), sequence: [sequence[0], sequence[1]] };
   }
 }

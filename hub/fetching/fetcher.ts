@@ -1,12 +1,13 @@
 // Fetching runs here, apart from every reconcile. A reader subscribes to a ref and is given snapshots, which never change.
 // Readers share a repository only if they have the same tenant, URL and credentials.
+
 import { hash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import type { Registry } from 'prom-client';
 import { type AllowedHosts, hostsAllowedTo } from '../../shared/allowed-hosts.ts';
+import { MIB } from '../../shared/bytes.ts';
 import { messageOf } from '../../shared/errors.ts';
 import { memoryTree } from '../../shared/files/memory-tree.ts';
-import { MIB } from '../../shared/manifests/limits.ts';
 import { aborted } from '../../shared/runtime/timers.ts';
 import type { Logger } from '../../shared/telemetry/logger.ts';
 import { repositoryName } from '../toolbox/addresses.ts';

@@ -1,13 +1,14 @@
 // POST /hooks/git. A push event is only a hint: nothing of it is used but the repository's name, and that only to look
 // at a repository that some bundle already follows.
+
 import { createHmac, hash, timingSafeEqual } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import type { IncomingMessage, RequestListener } from 'node:http';
 import { Counter, type Registry } from 'prom-client';
 import * as z from 'zod';
+import { MIB } from '../../shared/bytes.ts';
 import { messageOf, UserError } from '../../shared/errors.ts';
 import { RateLimiter } from '../../shared/kube/rate-limiter.ts';
-import { MIB } from '../../shared/manifests/limits.ts';
 import type { Logger } from '../../shared/telemetry/logger.ts';
 import { hintFor } from './fetcher.ts';
 

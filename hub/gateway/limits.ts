@@ -1,6 +1,5 @@
+import { MIB } from '../../shared/bytes.ts';
 import { RateLimiter } from '../../shared/kube/rate-limiter.ts';
-
-export const MiB = 1024 * 1024;
 
 /** What one cluster may take from one replica, over all its connections. */
 export interface Limits {
@@ -14,7 +13,7 @@ export interface Limits {
   unreadBytes: number;
 }
 
-export const DEFAULT_LIMITS: Limits = { rate: 500, storedBytes: 32 * MiB, inputBytes: 24 * MiB, unreadBytes: 16 * MiB };
+export const DEFAULT_LIMITS: Limits = { rate: 500, storedBytes: 32 * MIB, inputBytes: 24 * MIB, unreadBytes: 16 * MIB };
 
 /** Another connection replaces the oldest, which is most likely dead. */
 export const CONNECTIONS_PER_CLUSTER = 4;

@@ -1,11 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
+import { MIB } from '../../shared/bytes.ts';
 import { UserError } from '../../shared/errors.ts';
 import { parseGatewayUrl, readGatewayCa } from '../../shared/gateway/address.ts';
 import { flag, type ListenAddress } from '../../shared/runtime/flags.ts';
 import type { OptionsOf } from '../../shared/runtime/options.ts';
 import type { GatewayAddress } from '../../shared/wire/credentials.ts';
 import { TlsFiles } from '../common/tls.ts';
-import { DEFAULT_LIMITS, type Limits, MiB } from './limits.ts';
+import { DEFAULT_LIMITS, type Limits } from './limits.ts';
 
 /** The same on `hub` and `gateway`. */
 export const servingFlags = {
@@ -23,7 +24,7 @@ export const servingFlags = {
     min: 50,
   }),
   gatewayMaxStoredMib: flag.integer("MiB that one cluster's reports may take in Redis.", {
-    default: DEFAULT_LIMITS.storedBytes / MiB,
+    default: DEFAULT_LIMITS.storedBytes / MIB,
     min: 1,
   }),
 };
@@ -50,7 +51,7 @@ export function gatewaySettings(options: OptionsOf<typeof servingFlags>): Gatewa
     throw new UserError('--gateway-cert-file and --gateway-key-file go together');
   if (gatewayCertFile && !listen) throw new UserError('--gateway-cert-file needs --gateway-listen');
   const tls = gatewayCertFile ? new TlsFiles(gatewayCertFile, gatewayKeyFile, 'gateway') : undefined;
-  const limits = { ...DEFAULT_LIMITS, rate: options.gatewayRate, storedBytes: options.gatewayMaxStoredMib * MiB };
+  const limits = { ...DEFAULT_LIMITS, rate: options.gatewayRate, storedBytes: options.gatewayMaxStoredMib * MIB };
   if (!listen && !isDeepStrictEqual(limits, DEFAULT_LIMITS)) {
     throw new UserError(
       '--gateway-rate and --gateway-max-stored-mib need --gateway-listen; give them to the process that serves agents',

@@ -1,9 +1,9 @@
+import { MIB } from '../../shared/bytes.ts';
 import { RateLimiter } from '../../shared/kube/rate-limiter.ts';
 
-export const MiB = 1024 * 1024;
-export const MAX_HELD_BYTES = 64 * MiB;
-const BYTES_PER_SECOND = 4 * MiB;
-const BURST_BYTES = 16 * MiB;
+export const MAX_HELD_BYTES = 64 * MIB;
+const BYTES_PER_SECOND = 4 * MIB;
+const BURST_BYTES = 16 * MIB;
 
 /**
  * How much of a hub's memory and time one cluster's reports may take. It counts unpacked bytes, which a gateway cannot

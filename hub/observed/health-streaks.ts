@@ -1,4 +1,5 @@
 import type { Heartbeat, Report } from '../../shared/wire/messages.ts';
+import type { HeldReport } from './held-report.ts';
 
 /** A bundle's present run of health on one cluster. */
 export interface HealthStreak {
@@ -29,11 +30,11 @@ export class HealthStreaks {
     if (!holds) this.#clock = { session, offset };
   }
 
-  noteReport(bundle: string, report: Report, now: number): void {
-    const { revision, outcome } = report;
+  noteReport(bundle: string, report: HeldReport, now: number): void {
+    const { revision, healthySince } = report;
     const seen = this.#seen.get(bundle);
     const before = seen?.revision === revision ? seen : undefined;
-    if (outcome.healthySince !== undefined || (!before && !isHealthy(report))) this.#seen.delete(bundle);
+    if (healthySince !== undefined || (!before && !isHealthy(report))) this.#seen.delete(bundle);
     else if (!isHealthy(report)) this.#seen.set(bundle, { revision, since: undefined, relapsed: true });
     else this.#seen.set(bundle, { revision, since: before?.since ?? now, relapsed: before?.relapsed ?? false });
   }
@@ -43,14 +44,14 @@ export class HealthStreaks {
   }
 
   /** Undefined unless the report is healthy. Until the agent's clock is known, a streak has only just begun. */
-  of(bundle: string, report: Report, now: number): HealthStreak | undefined {
+  of(bundle: string, report: HeldReport, now: number): HealthStreak | undefined {
     if (!isHealthy(report)) return undefined;
-    const { healthySince, relapsed = false } = report.outcome;
+    const { healthySince, outcome } = report;
     if (healthySince === undefined) {
       const seen = this.#seen.get(bundle);
       return { since: seen?.since ?? now, relapsed: seen?.relapsed ?? false };
     }
     if (this.#clock?.session !== report.session) return { since: now, relapsed: false };
-    return { since: Math.round(healthySince + this.#clock.offset), relapsed };
+    return { since: Math.round(healthySince + this.#clock.offset), relapsed: outcome.relapsed ?? false };
   }
 }

@@ -1,36 +1,40 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Report } from '../../shared/wire/messages.ts';
-import { intern } from '../common/intern.ts';
+import { compareSequences, type Sequence } from '../../shared/wire/sequence.ts';
+import { intern, internValue } from '../common/intern.ts';
 
 export interface HeldReport extends Report {
+  /** Taken out of the outcome, which is then the same on most clusters. */
+  healthySince: number | undefined;
   /** Of its envelope, so that reading the same one again need not open it. */
   checksum: number;
   /** What it unpacked to. */
   bytes: number;
 }
 
-const NO_OBJECTS: Report['outcome']['objects'] = [];
-
 /** A hub holds a report for each cluster and bundle, so this copy shares what it can, and has no spare room. */
 export function heldReport(report: Report, checksum: number, bytes: number): HeldReport {
   const { session, serial, sequence, digest, revision, outcome } = report;
-  const { state, message, applied, healthy, objects, ...rest } = outcome;
   return {
     session,
     serial,
-    sequence: [sequence[0], sequence[1]],
+    sequence: internValue<Sequence>([sequence[0], sequence[1]]),
     digest: intern(digest),
     revision: intern(revision),
-    outcome: {
-      state: intern(state) as typeof state,
-      message: intern(message),
-      applied,
-      healthy,
-      objects: objects.length > 0 ? objects : NO_OBJECTS,
-      ...rest,
-    },
+    outcome: internValue({ ...outcome, healthySince: undefined }),
+    healthySince: outcome.healthySince,
     checksum,
     bytes,
   };
+}
+
+export function saysTheSame(a: HeldReport, b: HeldReport): boolean {
+  return (
+    a.digest === b.digest &&
+    a.healthySince === b.healthySince &&
+    compareSequences(a.sequence, b.sequence) === 0 &&
+    isDeepStrictEqual(a.outcome, b.outcome)
+  );
 }
 
 /** One cluster's reports, by bundle. */

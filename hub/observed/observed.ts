@@ -8,6 +8,8 @@
 import { EventEmitter } from 'node:events';
 import { setImmediate } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
+import pLimit from 'p-limit';
+import { MIB } from '../../shared/bytes.ts';
 import { messageOf } from '../../shared/errors.ts';
 import type { TransportMetrics } from '../../shared/redis/metrics.ts';
 import { Pacer } from '../../shared/runtime/pacer.ts';
@@ -15,18 +17,19 @@ import type { Logger } from '../../shared/telemetry/logger.ts';
 import { checksumOf } from '../../shared/wire/envelope.ts';
 import { HEARTBEAT_FIELD } from '../../shared/wire/keys.ts';
 import type { Heartbeat, Message, Report } from '../../shared/wire/messages.ts';
-import { compareSequences } from '../../shared/wire/sequence.ts';
 import { intern } from '../common/intern.ts';
 import { type Cluster, type Clusters, latestOf, PerCluster } from '../registry/cluster.ts';
-import { Allowance, MAX_HELD_BYTES, MiB } from './allowance.ts';
+import { Allowance, MAX_HELD_BYTES } from './allowance.ts';
 import { type HealthStreak, HealthStreaks } from './health-streaks.ts';
-import { HeldReports, heldReport } from './held-report.ts';
+import { HeldReports, heldReport, saysTheSame } from './held-report.ts';
 import type { DatedNonce, LivenessNonces } from './liveness-nonces.ts';
 import type { ReportStore } from './report-store.ts';
 
 export const HEARTBEATS_PER_TIMEOUT = 5;
 
 const MAX_REPORTS = 20_000;
+/** When a whole fleet makes contact again, its reports would not fit into memory a second time. */
+export const READS_AT_ONCE = 16;
 const BUNDLE_KEY = /^[a-z0-9-]{1,63}\/[a-z0-9.-]{1,253}$/;
 
 /** What is known of one cluster's agent. */
@@ -51,8 +54,10 @@ class Agent implements AgentView {
   readonly reports = new HeldReports();
   readonly streaks = new HealthStreaks();
   readonly allowance = new Allowance();
-  /** How many reads of all its reports are being opened. */
-  opening = 0;
+  /** A heartbeat has asked for a read of all its reports, which waits or is under way. */
+  isCatchingUp = false;
+  /** A heartbeat has asked for one that has not begun. */
+  isBehind = false;
   /** Whether a report has been passed over for lack of room. */
   overLimit = false;
 }
@@ -83,12 +88,6 @@ function tally({ reports: held }: Agent, { session, reports, serialSum }: Heartb
   return sum === serialSum && held.size === reports ? 'exact' : 'ahead';
 }
 
-function saysTheSame(a: Report, b: Report): boolean {
-  return (
-    a.digest === b.digest && compareSequences(a.sequence, b.sequence) === 0 && isDeepStrictEqual(a.outcome, b.outcome)
-  );
-}
-
 /** What other stages may ask about the agents. */
 export type ObservedView = Pick<Observed, 'agent' | 'get' | 'healthStreak' | 'warm' | 'on'>;
 
@@ -96,6 +95,7 @@ export class Observed extends EventEmitter<Events> {
   readonly #options: ObservedOptions;
   readonly #agents = new PerCluster(() => new Agent());
   readonly #startedAt: number;
+  readonly #reads = pLimit(READS_AT_ONCE);
 
   constructor(options: ObservedOptions) {
     super();
@@ -146,15 +146,32 @@ export class Observed extends EventEmitter<Events> {
     // Each sweep finds a silent agent's last heartbeat again.
     if (!news || isDeepStrictEqual(news.heartbeat, agent.heartbeat)) return;
     if (tally(agent, news.heartbeat) === 'exact') this.#takeHeartbeat(cluster, news.heartbeat, news.nonce);
-    else await this.readAll(cluster, () => agent.opening === 0 && !isSpent());
+    else await this.#catchUp(cluster, isSpent);
+  }
+
+  /** A cluster has one read at a time, and goes to the end of the line for its next, so that it can hold up no other. */
+  async #catchUp(cluster: Cluster, isSpent: () => boolean): Promise<void> {
+    const agent = this.#agents.of(cluster);
+    agent.isBehind = true;
+    if (agent.isCatchingUp) return;
+    agent.isCatchingUp = true;
+    try {
+      while (agent.isBehind && !isSpent()) {
+        await this.#reads(() => {
+          agent.isBehind = false;
+          return this.readAll(cluster);
+        });
+      }
+    } finally {
+      agent.isCatchingUp = false;
+    }
   }
 
   /** One read gives a heartbeat together with the reports that it vouches for. */
-  async readAll(cluster: Cluster, mayOpen = () => true): Promise<void> {
+  async readAll(cluster: Cluster): Promise<void> {
     const agent = this.#agents.of(cluster);
     const before = new Map(agent.reports);
     const { [HEARTBEAT_FIELD]: beat, ...stored } = await this.#options.store.readAll(cluster);
-    if (!mayOpen()) return;
     await this.#takeReports(cluster, stored);
     const news = beat && this.#openHeartbeat(cluster, beat);
     if (!news) return;
@@ -232,19 +249,13 @@ export class Observed extends EventEmitter<Events> {
 
   /** Opens no more than could be held, and lets other work run after each MiB. */
   async #takeReports(cluster: Cluster, stored: Record<string, Buffer>): Promise<void> {
-    const agent = this.#agents.of(cluster);
-    let [bytes, pauseAt] = [0, MiB];
-    agent.opening++;
-    try {
-      for (const [bundle, envelope] of Object.entries(stored)) {
-        bytes += this.#takeReport(cluster, bundle, envelope);
-        if (bytes > MAX_HELD_BYTES) return this.#noteOverLimit(cluster);
-        if (bytes < pauseAt) continue;
-        pauseAt = bytes + MiB;
-        await setImmediate();
-      }
-    } finally {
-      agent.opening--;
+    let [bytes, pauseAt] = [0, MIB];
+    for (const [bundle, envelope] of Object.entries(stored)) {
+      bytes += this.#takeReport(cluster, bundle, envelope);
+      if (bytes > MAX_HELD_BYTES) return this.#noteOverLimit(cluster);
+      if (bytes < pauseAt) continue;
+      pauseAt = bytes + MIB;
+      await setImmediate();
     }
   }
 
@@ -252,7 +263,7 @@ export class Observed extends EventEmitter<Events> {
     const agent = this.#agents.of(cluster);
     if (agent.overLimit) return;
     agent.overLimit = true;
-    const message = `its reports unpack to more than ${MAX_HELD_BYTES / MiB} MiB, so its state cannot be known`;
+    const message = `its reports unpack to more than ${MAX_HELD_BYTES / MIB} MiB, so its state cannot be known`;
     this.#options.log.warn({ cluster: cluster.name }, message);
   }
 

@@ -100,6 +100,7 @@ export class ClusterRegistry extends EventEmitter<Events> implements Clusters {
     while (!signal.aborted) {
       await sleep(1000 - (Date.now() % 1000), signal);
       for (const { name, resource, closed } of this.#clusters.values()) {
+        if (!resource.spec.windows) continue;
         const isOutdated = !isDeepStrictEqual(closed, closureAt(resource.spec.windows, Date.now()));
         if (isOutdated && this.#join(name)) this.emit('change', name);
       }

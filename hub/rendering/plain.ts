@@ -1,8 +1,9 @@
 import { hash } from 'node:crypto';
 import pLimit from 'p-limit';
+import { MIB } from '../../shared/bytes.ts';
 import { threadCpuMs } from '../../shared/cel/time-limit.ts';
 import { ManifestError } from '../../shared/manifests/errors.ts';
-import { BUNDLE_TOO_LARGE, MAX_BUNDLE_BYTES, MIB } from '../../shared/manifests/limits.ts';
+import { BUNDLE_TOO_LARGE, MAX_BUNDLE_BYTES } from '../../shared/manifests/limits.ts';
 import type { Manifest } from '../../shared/manifests/manifest.ts';
 import { jsonLength } from '../../shared/manifests/off-heap.ts';
 import { findDuplicate, nameOf } from '../../shared/manifests/validate.ts';

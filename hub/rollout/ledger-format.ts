@@ -4,7 +4,7 @@ import * as z from 'zod';
 import { parseVersioned } from '../../shared/formats.ts';
 import { historyEntry, stagesProgress } from '../../shared/resources/sync-bundle.ts';
 import { lineage, sequence } from '../../shared/wire/sequence.ts';
-import { intern } from '../common/intern.ts';
+import { intern, internValue } from '../common/intern.ts';
 import type { Ledger, Member } from './ledger.ts';
 
 const FORMAT = 1;
@@ -27,14 +27,7 @@ const member = z
     unreadySince: z.number().optional(),
     failedSince: z.number().optional(),
   })
-  .transform(
-    ({ revision, shape, spare, ...rest }): Member => ({
-      revision: intern(revision),
-      inventory: intern(shape),
-      pruneExempt: spare,
-      ...rest,
-    }),
-  );
+  .transform(({ shape, spare, ...rest }) => internValue<Member>({ ...rest, inventory: shape, pruneExempt: spare }));
 
 const members = z.array(z.tuple([z.string().transform(intern), member]));
 

@@ -4,6 +4,7 @@ import { NewerFormat } from '../../shared/formats.ts';
 import { hasStatus } from '../../shared/kube/errors.ts';
 import type { Damaged, Stored } from '../../shared/store/secret-store.ts';
 import type { Logger } from '../../shared/telemetry/logger.ts';
+import { internValue } from '../common/intern.ts';
 import { type Documents, loadOrDamaged } from './documents.ts';
 import { emptyLedger, type Ledger } from './ledger.ts';
 import { decodeLedger, encodeLedger } from './ledger-format.ts';
@@ -14,6 +15,11 @@ interface Entry {
   version: string | null;
   /** Set when a newer release wrote it: it must not be acted on or replaced. */
   newer?: string;
+}
+
+/** Most clusters stand alike, and planning has made a copy for each that it changed. */
+function shareMembers(basis: Ledger, { members }: Ledger): void {
+  for (const [name, member] of members) if (member !== basis.members.get(name)) members.set(name, internValue(member));
 }
 
 /** What other stages may ask of the ledgers. Only the bundle reconciler changes them. */
@@ -81,6 +87,7 @@ export class LedgerStore extends EventEmitter<{ read: [bundle: string]; loaded: 
       const version = await this.#documents.save(bundle, encodeLedger(ledger), {
         expectVersion: entry?.version ?? null,
       });
+      shareMembers(basis, ledger);
       this.#entries.set(bundle, { ledger, version });
     } catch (error) {
       if (!hasStatus(error, 409)) throw error;

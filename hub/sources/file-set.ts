@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
+import { MIB } from '../../shared/bytes.ts';
 import { UserError } from '../../shared/errors.ts';
 import type { Dependency } from '../../shared/files/chart.ts';
 import { leavesOf, revealedBy } from '../../shared/files/confidential.ts';
@@ -13,7 +14,6 @@ import { type Selection, selectFiles } from '../../shared/files/select.ts';
 import { sopsFormatOf } from '../../shared/files/sops.ts';
 import { sopsStandIn, valuesStandIn } from '../../shared/files/stand-ins.ts';
 import type { Files, Tree } from '../../shared/files/tree.ts';
-import { MIB } from '../../shared/manifests/limits.ts';
 import type { Source } from '../../shared/resources/sync-bundle.ts';
 import { Pacer } from '../../shared/runtime/pacer.ts';
 import { Interrupted } from '../toolbox/run.ts';

@@ -1,14 +1,19 @@
 import type { State } from '../../shared/resources/names.ts';
+import { internValue } from '../common/intern.ts';
 import type { Placement } from './placement-state.ts';
+import { sameCell } from './view-entries.ts';
 
 /** No summary names more clusters than this. */
 export const MAX_NAMED = 5;
 /** Clusters often leave a group in the order of their names, so it keeps that many in order, and seldom has to sort. */
 const MAX_SORTED = 256;
 
+/** A placement without its cluster, so that clusters that stand alike share one. */
+type Standing = Readonly<Omit<Placement, 'cluster'>>;
+
 /** Some of a bundle's placements. */
 export class Group {
-  readonly #placements = new Map<string, Placement>();
+  readonly #placements = new Map<string, Standing>();
   /** The lowest names, with none left out. */
   #sorted: string[] = [];
 
@@ -21,11 +26,12 @@ export class Group {
     if (this.#sorted.length < Math.min(MAX_NAMED, this.size)) {
       this.#sorted = [...this.#placements.keys()].sort().slice(0, MAX_SORTED);
     }
-    return this.#sorted.slice(0, MAX_NAMED).flatMap((cluster) => this.#placements.get(cluster) ?? []);
+    return this.#sorted
+      .slice(0, MAX_NAMED)
+      .map((cluster) => ({ ...(this.#placements.get(cluster) as Standing), cluster }));
   }
 
-  change(placement: Placement, step: 1 | -1): void {
-    const { cluster } = placement;
+  change(cluster: string, standing: Standing, step: 1 | -1): void {
     const sorted = this.#sorted;
     if (sorted.length === this.size || cluster <= (sorted.at(-1) ?? '')) {
       const at = sorted.findLastIndex((name) => name < cluster) + 1;
@@ -33,7 +39,7 @@ export class Group {
       else sorted.splice(at, 1);
       if (sorted.length > MAX_SORTED) sorted.pop();
     }
-    if (step > 0) this.#placements.set(cluster, placement);
+    if (step > 0) this.#placements.set(cluster, standing);
     else this.#placements.delete(cluster);
   }
 }
@@ -44,7 +50,7 @@ export class Tally {
   applied = 0;
   healthy = 0;
   #ready = 0;
-  readonly #placements = new Map<string, Placement>();
+  readonly #placements = new Map<string, Standing>();
   readonly #groups = new Map<string, Group>();
   readonly #readyByStage = new Map<string, number>();
 
@@ -60,15 +66,17 @@ export class Tally {
   set(placement: Placement): boolean {
     const before = this.#placements.get(placement.cluster);
     if (before && isSame(before, placement)) return false;
-    if (before) this.#count(before, -1);
-    this.#placements.set(placement.cluster, placement);
-    this.#count(placement, 1);
+    const { cluster, ...fields } = placement;
+    const standing = internValue(fields);
+    if (before) this.#count(cluster, before, -1);
+    this.#placements.set(cluster, standing);
+    this.#count(cluster, standing, 1);
     return true;
   }
 
   delete(cluster: string): void {
     const before = this.#placements.get(cluster);
-    if (before) this.#count(before, -1);
+    if (before) this.#count(cluster, before, -1);
     this.#placements.delete(cluster);
   }
 
@@ -106,32 +114,27 @@ export class Tally {
     return group;
   }
 
-  #count(placement: Placement, step: 1 | -1): void {
-    const { state, selected, applied, healthy, message, stage } = placement;
-    if (!selected) return this.leaving(state).change(placement, step);
+  #count(cluster: string, standing: Standing, step: 1 | -1): void {
+    const { state, selected, applied, healthy, message, stage } = standing;
+    if (!selected) return this.leaving(state).change(cluster, standing, step);
     this.selected += step;
-    if (placement.hookFailed) this.failedHooks.change(placement, step);
+    if (standing.hookFailed) this.failedHooks.change(cluster, standing, step);
     if (applied) this.applied += step;
     if (healthy) this.healthy += step;
     if (state === 'Ready') this.#ready += step;
-    if (state !== 'Ready' || message !== '') this.#group(state).change(placement, step);
+    if (state !== 'Ready' || message !== '') this.#group(state).change(cluster, standing, step);
     if (stage !== undefined && applied && healthy) this.#readyByStage.set(stage, this.readyIn(stage) + step);
   }
 }
 
-const FIELDS = [
-  'state',
-  'message',
-  'revision',
-  'selected',
-  'applied',
-  'healthy',
-  'stage',
-  'uninvited',
-  'closed',
-  'hookFailed',
-] as const;
-
-function isSame(a: Placement, b: Placement): boolean {
-  return FIELDS.every((field) => a[field] === b[field]);
+function isSame(a: Standing, b: Standing): boolean {
+  return (
+    sameCell(a, b) &&
+    a.selected === b.selected &&
+    a.applied === b.applied &&
+    a.healthy === b.healthy &&
+    a.stage === b.stage &&
+    a.uninvited === b.uninvited &&
+    a.hookFailed === b.hookFailed
+  );
 }

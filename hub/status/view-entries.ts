@@ -1,14 +1,21 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { BundleView, ClusterFacts, PlacementView } from '../../shared/api/views.ts';
 import { splitKey } from '../../shared/objects.ts';
 import type { State } from '../../shared/resources/names.ts';
+import { internValue } from '../common/intern.ts';
 import { keysAfter, type PageQuery } from './view-index.ts';
 import { type Scope, sees } from './view-scope.ts';
 
 /** A placement without its cluster. It is never changed, so clusters that stand alike share one. */
 export type Cell = Readonly<Omit<PlacementView, 'cluster'>>;
 
-export function sameCell(a: Cell | undefined, b: Cell): a is Cell {
-  return a?.state === b.state && a.revision === b.revision && a.message === b.message && a.closed === b.closed;
+export function sameCell(a: Cell | undefined, b: Cell): boolean {
+  return (
+    a?.state === b.state &&
+    a.revision === b.revision &&
+    a.message === b.message &&
+    isDeepStrictEqual(a.closed, b.closed)
+  );
 }
 
 /** It exists from the first setter that names it, and is shown once it has a view. */
@@ -20,7 +27,6 @@ export class BundleEntry {
   /** Clusters on which it has a placement that gives no sight of the cluster. */
   readonly uninvited = new Set<string>();
   view: BundleView | undefined;
-  readonly #latestCells: Partial<Record<State, Cell>> = {};
   /** Sorted when first read, so that setters never sort. */
   #orders: Partial<Record<State | 'all', string[]>> = {};
   #latestPage: { id: string; items: PlacementView[] } | undefined;
@@ -32,14 +38,12 @@ export class BundleEntry {
 
   place(cluster: string, placement: Cell): Cell {
     const { state, message, revision, closed } = placement;
-    const latest = this.#latestCells[state];
-    const cell = sameCell(latest, placement) ? latest : { state, message, revision, ...(closed && { closed }) };
+    const cell = internValue({ state, message, revision, ...(closed && { closed }) });
     const before = this.cells.get(cluster);
     if (before?.state !== state) {
       this.#orders[state] = undefined;
       this.#orders[before?.state ?? 'all'] = undefined;
     }
-    this.#latestCells[state] = cell;
     this.#latestPage = undefined;
     this.cells.set(cluster, cell);
     return cell;

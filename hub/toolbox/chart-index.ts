@@ -1,7 +1,7 @@
 import { FAILSAFE_SCHEMA, load } from 'js-yaml';
 import * as z from 'zod';
+import { MIB } from '../../shared/bytes.ts';
 import { UserError } from '../../shared/errors.ts';
-import { MIB } from '../../shared/manifests/limits.ts';
 import type { ChartRef, Resolution } from './remotes.ts';
 import { chooseVersion } from './versions.ts';
 import { refusal, shown, type Web } from './web.ts';

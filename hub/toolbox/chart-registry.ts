@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { isLoopback } from '../../shared/api/loopback.ts';
+import { MIB } from '../../shared/bytes.ts';
 import { UserError } from '../../shared/errors.ts';
-import { MIB } from '../../shared/manifests/limits.ts';
 import type { ChartRef, Remote, Resolution } from './remotes.ts';
 import { chooseVersion } from './versions.ts';
 import { type Answer, refusal, shown, type Web } from './web.ts';

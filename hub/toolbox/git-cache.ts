@@ -1,13 +1,14 @@
 // Keeps commits in bare, shallow repositories: one for each tenant, URL and credentials, so that nobody is given what
 // other credentials fetched. Nothing is ever checked out. Any of them may be deleted at any time.
+
 import { hash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { mkdir, readdir, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
+import { MIB } from '../../shared/bytes.ts';
 import { UserError } from '../../shared/errors.ts';
 import type { TreeEntry } from '../../shared/files/tree.ts';
-import { MIB } from '../../shared/manifests/limits.ts';
 import { every } from '../../shared/runtime/timers.ts';
 import { listingFlags, OBJECT_ID, resolveRefs } from './git-refs.ts';
 import { GitRefusal, git, gitWithRemote } from './git-remote.ts';

@@ -1,5 +1,6 @@
+import { MIB } from '../../shared/bytes.ts';
 import { UserError } from '../../shared/errors.ts';
-import { MAX_BUNDLE_BYTES, MIB } from '../../shared/manifests/limits.ts';
+import { MAX_BUNDLE_BYTES } from '../../shared/manifests/limits.ts';
 import { type Program, ProgramFailure, type RunOptions, run } from './run.ts';
 
 export interface Limits {

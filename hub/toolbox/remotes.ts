@@ -1,6 +1,6 @@
 import type { AllowedHosts } from '../../shared/allowed-hosts.ts';
+import { MIB } from '../../shared/bytes.ts';
 import type { Files, TreeEntry } from '../../shared/files/tree.ts';
-import { MIB } from '../../shared/manifests/limits.ts';
 
 export interface Credentials {
   /** The value of an Authorization header, for the remote's own host alone. */

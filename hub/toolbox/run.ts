@@ -2,8 +2,8 @@ import { constants } from 'node:fs';
 import { access } from 'node:fs/promises';
 import { delimiter, resolve } from 'node:path';
 import { execa } from 'execa';
+import { MIB } from '../../shared/bytes.ts';
 import { UserError } from '../../shared/errors.ts';
-import { MIB } from '../../shared/manifests/limits.ts';
 
 export type Program = 'git' | 'helm' | 'kustomize' | 'sops' | 'ssh-keygen';
 

@@ -1,11 +1,12 @@
 // What passes between a hub and its renderer. A job is one HTTP request on a Unix socket, `POST /METHOD`, and closing the
 // connection aborts it. Both ends are the same build, so bodies are in V8's own format, which has maps and bytes.
+
 import type { IncomingMessage } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import { deserialize, serialize } from 'node:v8';
 import * as z from 'zod';
+import { MIB } from '../../shared/bytes.ts';
 import { messageOf, UserError } from '../../shared/errors.ts';
-import { MIB } from '../../shared/manifests/limits.ts';
 import { Interrupted } from './run.ts';
 
 /** Twice the largest source or output, which leaves room for names and values. */

@@ -1,4 +1,5 @@
-import { MAX_BUNDLE_BYTES, MIB } from '../manifests/limits.ts';
+import { MIB } from '../bytes.ts';
+import { MAX_BUNDLE_BYTES } from '../manifests/limits.ts';
 
 /** For what one source uses, with its dependencies and with packed charts unpacked. */
 const MAX_SOURCE_BYTES = MAX_BUNDLE_BYTES;

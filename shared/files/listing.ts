@@ -1,6 +1,6 @@
+import { MIB } from '../bytes.ts';
 import { UserError } from '../errors.ts';
 import { ManifestError } from '../manifests/errors.ts';
-import { MIB } from '../manifests/limits.ts';
 import { toUtf8 } from '../manifests/stream.ts';
 import { Pacer } from '../runtime/pacer.ts';
 import { matchesWildcards } from '../text.ts';

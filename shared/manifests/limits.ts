@@ -1,6 +1,6 @@
+import { MIB } from '../bytes.ts';
 import { ManifestError } from './errors.ts';
 
-export const MIB = 1024 * 1024;
 export const MAX_BUNDLE_BYTES = 64 * MIB;
 export const MAX_OBJECTS = 10_000;
 /** Empty documents cost time too. */

@@ -1,9 +1,10 @@
 import { hash } from 'node:crypto';
+import { MIB } from '../bytes.ts';
 import { UserError } from '../errors.ts';
 import { Pacer } from '../runtime/pacer.ts';
 import { itemPrefix, type ParsedDocument, type ParsedObject, parseDocument } from './document.ts';
 import { ManifestError } from './errors.ts';
-import { BUNDLE_TOO_LARGE, MAX_BUNDLE_BYTES, MAX_DOCUMENTS, MAX_OBJECTS, MIB, TOO_MANY_OBJECTS } from './limits.ts';
+import { BUNDLE_TOO_LARGE, MAX_BUNDLE_BYTES, MAX_DOCUMENTS, MAX_OBJECTS, TOO_MANY_OBJECTS } from './limits.ts';
 import { jsonLength } from './off-heap.ts';
 import { parseOffThread } from './parser-pool.ts';
 import { splitDocuments, toUtf8, unpack } from './stream.ts';

@@ -1,7 +1,8 @@
 import { promisify } from 'node:util';
 import { brotliDecompress, gunzip } from 'node:zlib';
+import { MIB } from '../bytes.ts';
 import { ManifestError } from './errors.ts';
-import { BUNDLE_TOO_LARGE, MIB } from './limits.ts';
+import { BUNDLE_TOO_LARGE } from './limits.ts';
 
 const UNPACKERS = [
   { suffix: '.gz', format: 'gzip', unpack: promisify(gunzip) },

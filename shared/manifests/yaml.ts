@@ -1,9 +1,10 @@
 import { isUtf8 } from 'node:buffer';
 import { FAILSAFE_SCHEMA, type LoadOptions, loadAll, type State, Type, YAMLException } from 'js-yaml';
+import { MIB } from '../bytes.ts';
 import { isRawNumber } from '../json.ts';
 import { ManifestError } from './errors.ts';
 import { type Fields, isMapping, setField } from './fields.ts';
-import { MAX_DEPTH, MAX_MARKS, MIB, TOO_DEEP } from './limits.ts';
+import { MAX_DEPTH, MAX_MARKS, TOO_DEEP } from './limits.ts';
 import { Float, MERGE, resolveScalar } from './yaml-scalars.ts';
 
 // js-yaml turns every key into text, which hides merges, nulls and whole collections used as keys. A first, fast

@@ -3,9 +3,9 @@
  * the head while they are few, and go into new packs once they are many. So most edits change the head alone, and no
  * edit writes much more than what changed.
  */
+import { KIB } from '../bytes.ts';
 import { lengthOf, type Piece, type PieceRef } from './pieces.ts';
 
-const KIB = 1024;
 /** The head is written whole at every save. */
 const HEAD_BYTES = 32 * KIB;
 /** One edit may have to move half a pack. Smaller packs take more Secrets and more requests. */

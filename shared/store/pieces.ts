@@ -2,7 +2,9 @@
  * Turns a document's records into pieces, the unit in which stored content is found again. A short record is one piece.
  * A long one is cut at places that its content chooses, so that an edit or an insertion changes only the pieces around it.
  */
+
 import { hash } from 'node:crypto';
+import { KIB } from '../bytes.ts';
 import { Pacer } from '../runtime/pacer.ts';
 
 /** An object, such as a manifest, must never change its text: its pieces are remembered. */
@@ -18,7 +20,6 @@ export interface Piece extends PieceRef {
   start: number;
 }
 
-const KIB = 1024;
 /** The pieces of a long record average 6 KiB. */
 const MIN_PIECE = 2 * KIB;
 const MAX_PIECE = 32 * KIB;

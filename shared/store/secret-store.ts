@@ -3,6 +3,7 @@
  * large one is a head and immutable packs, and a save writes only what is new, mostly into the head (see layout.ts and
  * family.ts). The head changes last, so a reader sees the old document or the new one, whenever the writer stops.
  */
+import { KIB } from '../bytes.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { hasStatus, KubeError } from '../kube/errors.ts';
 import type { KubeObject, Secret } from '../objects.ts';
@@ -44,7 +45,6 @@ interface SaveOptions {
   expectVersion?: string | null;
 }
 
-const KIB = 1024;
 /** A small document is written whole at every save, and one edit can take several saves. */
 const SMALL_CHARACTERS = 512 * KIB;
 const SMALL_COMPRESSED_BYTES = 32 * KIB;

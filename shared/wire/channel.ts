@@ -13,6 +13,11 @@ interface ChannelParties {
   key: string;
 }
 
+/** Throws Unreadable or NewerFormat. */
+export function parseMessage<Kind extends MessageKind>(kind: Kind, text: string): Message<Kind> {
+  return parseVersioned(`the ${kind}`, text, MESSAGES[kind].schema as z.ZodType, MESSAGE_FORMAT) as Message<Kind>;
+}
+
 /**
  * Seals the messages between a hub and one cluster. Each is bound to the hub, the cluster, its identity, its kind
  * (and so its direction) and its subject, such as the bundle, so that none can stand in for another.
@@ -41,10 +46,12 @@ export class Channel {
     envelope: Buffer,
     onUnpacked?: (bytes: number) => void,
   ): Message<Kind> {
-    const { schema, maxBytes } = MESSAGES[kind];
-    const what = `the ${kind}`;
-    const text = open(what, this.#key, this.#context(kind, subject), envelope, maxBytes, onUnpacked);
-    return parseVersioned(what, text, schema as z.ZodType, MESSAGE_FORMAT) as Message<Kind>;
+    return parseMessage(kind, this.openText(kind, subject, envelope, onUnpacked));
+  }
+
+  /** Genuine, but not parsed yet. Throws Unreadable. */
+  openText(kind: MessageKind, subject: string, envelope: Buffer, onUnpacked?: (bytes: number) => void): string {
+    return open(`the ${kind}`, this.#key, this.#context(kind, subject), envelope, MESSAGES[kind].maxBytes, onUnpacked);
   }
 
   #context(kind: MessageKind, subject: string): string {

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { KIB } from '../bytes.ts';
 import { apiReport } from './apis.ts';
 import { blobRef } from './blobs.ts';
 import { objectChange, outcome, recordHeader } from './bundle.ts';
@@ -11,7 +12,6 @@ export const MESSAGE_FORMAT = 1;
 export const MAX_FETCHING = 100;
 
 const short = z.string().max(320);
-const KiB = 1024;
 
 /** An agent asks for contact. `attempt` is random, and the accept is bound to it. */
 const hello = z.object({
@@ -61,23 +61,23 @@ const heartbeat = z.object({
   /** Bundles whose content is on its way, so that the agent needs no reminder of them. */
   fetching: z.array(short).max(MAX_FETCHING).optional(),
   /** Records that it could not take. */
-  refused: z.array(z.object({ bundle: short, message: z.string().max(KiB), missingContent: z.boolean() })).max(1000),
+  refused: z.array(z.object({ bundle: short, message: z.string().max(KIB), missingContent: z.boolean() })).max(1000),
 });
 
 const previewRequest = recordHeader
   .pick({ action: true, serviceAccount: true })
   .extend({ bundle: z.string(), index: blobRef.optional(), session: z.int() });
 
-const previewAnswer = z.object({ changes: z.array(objectChange), error: z.string().max(KiB).optional() });
+const previewAnswer = z.object({ changes: z.array(objectChange), error: z.string().max(KIB).optional() });
 
 export const MESSAGES = {
-  hello: { schema: hello, maxBytes: 4 * KiB },
-  accept: { schema: accept, maxBytes: 4 * KiB },
-  record: { schema: record, maxBytes: 8192 * KiB },
-  report: { schema: report, maxBytes: 4096 * KiB },
-  heartbeat: { schema: heartbeat, maxBytes: 2048 * KiB },
-  previewRequest: { schema: previewRequest, maxBytes: 16 * KiB },
-  previewAnswer: { schema: previewAnswer, maxBytes: 16_384 * KiB },
+  hello: { schema: hello, maxBytes: 4 * KIB },
+  accept: { schema: accept, maxBytes: 4 * KIB },
+  record: { schema: record, maxBytes: 8192 * KIB },
+  report: { schema: report, maxBytes: 4096 * KIB },
+  heartbeat: { schema: heartbeat, maxBytes: 2048 * KIB },
+  previewRequest: { schema: previewRequest, maxBytes: 16 * KIB },
+  previewAnswer: { schema: previewAnswer, maxBytes: 16_384 * KIB },
 } as const;
 
 export type MessageKind = keyof typeof MESSAGES;

@@ -6,7 +6,7 @@ import { Client } from 'undici';
 import { CREDENTIALS_KEY, clusterSecretName, decodeCredentials } from '../../shared/wire/credentials.ts';
 import { eventually, type Fleet, KINDS } from '../support/index.ts';
 import { queueBaseline, socketBaseline } from './baselines.ts';
-import { startFleetServers } from './fleet-servers.ts';
+import { DEFAULT_SECONDS, startFleetServers } from './fleet-servers.ts';
 import { cpuMs, elapsed, inTurn, Meter, now, PATIENCE_MS, residentMiB, timeWhen } from './meter.ts';
 import { RedisProbe } from './redis-probe.ts';
 import { progress } from './report.ts';
@@ -185,17 +185,30 @@ async function measureSilences(rig: Rig): Promise<number[]> {
   return costs;
 }
 
-/** Milliseconds from the start of a gateway, in place of one that was killed, until all its agents are in contact again. */
-async function measureReturn({ fleet, agents, meter }: Rig, startGateway: () => Promise<unknown>): Promise<void> {
+/**
+ * Kills a gateway and starts another, and times the return of its agents from that start. It then waits until the
+ * heartbeats from before have expired, since only a fleet that is Ready after that has been heard again.
+ */
+async function measureReturn(rig: Rig, startGateway: () => Promise<unknown>) {
+  const { fleet, agents, meter, clusters, stretch } = rig;
   fleet.gateways[0]!.signal('SIGKILL');
-  const isConnected = async () => {
-    if (!fleet.hub.running) throw new Error('the hub has exited');
-    return (await agents.observe()).connected;
-  };
+  const expiry = now() + DEFAULT_SECONDS['agent-timeout'] * 1000 * stretch;
+  const isConnected = async () => (await agents.observe()).connected;
   await timeWhen('its agents have noticed', 100, async () => !(await isConnected()));
-  await meter.run('gateway restart', () =>
-    elapsed(() => startGateway().then(() => timeWhen('all agents are back', 500, isConnected))),
-  );
+  let mostUnknown = 0;
+  const isHeard = async () => {
+    const unknown = clusters - (await connectedTo(fleet));
+    mostUnknown = Math.max(mostUnknown, unknown);
+    return unknown === 0 && now() > expiry;
+  };
+  const comeBack = () => startGateway().then(() => timeWhen('all agents are back', 500, isConnected));
+  await Promise.all([
+    meter.run('gateway restart', () => elapsed(comeBack)),
+    timeWhen('the hub hears all agents', 500, isHeard),
+  ]);
+  await timeWhenAllReady(rig, rig.bundles);
+  await meter.rest();
+  return mostUnknown;
 }
 
 async function measureRestart(rig: Rig) {
@@ -308,10 +321,10 @@ export async function runFleet(settings: Settings) {
   );
   step('Redis restart');
   const restarts = shards ? [] : await measureLosses(rig, 'Redis restart', () => fleet.redis.restart());
+  step('gateway restart');
+  const mostUnknown = fleet.gateways.length > 0 ? await measureReturn(rig, () => startGateway(0)) : undefined;
   step('silence');
   const silences = await measureSilences(rig);
-  step('gateway restart');
-  if (fleet.gateways.length > 0) await measureReturn(rig, () => startGateway(0));
   const hubPeak = Math.max(firstHub.peak, residentMiB(fleet.hub.pid).peak);
   await Promise.all([agents.stop(), fleet.hub.stop(), ...fleet.gateways.map((each) => each.stop())]);
   return {
@@ -325,6 +338,7 @@ export async function runFleet(settings: Settings) {
     restingCores,
     reports,
     silences,
+    mostUnknown,
     ...restart,
     flushes,
     restarts,

@@ -7,6 +7,9 @@ import type { Meter } from './meter.ts';
 import { startApiServers, startBareFleet } from './servers.ts';
 import type { Settings } from './settings.ts';
 
+/** The hub's flags that `--stretch` multiplies, beside the sync period. */
+export const DEFAULT_SECONDS = { 'agent-timeout': 25, 'lease-duration': 15, 'renew-deadline': 10 };
+
 async function startRedisCluster(shards: number) {
   const start = async () =>
     startTestRedis({ password: '', args: ['--cluster-enabled', 'yes', '--cluster-port', String(await freePort())] });
@@ -31,8 +34,7 @@ export async function startFleetServers({ clusters, transport, gateways, shards,
   const [hubPlane] = await startApiServers({ name: 'hub' });
   const sharded = shards ? await startRedisCluster(shards) : undefined;
   const args = [...(sharded?.args ?? []), `--sync-period=${stretch}m`];
-  const defaultSeconds = { 'agent-timeout': 25, 'lease-duration': 15, 'renew-deadline': 10 };
-  const hubArgs = [...args, ...Object.entries(defaultSeconds).map(([flag, each]) => `--${flag}=${each * stretch}s`)];
+  const hubArgs = [...args, ...Object.entries(DEFAULT_SECONDS).map(([flag, each]) => `--${flag}=${each * stretch}s`)];
   const envOf = (name: 'hub' | 'gateway') => withinLimit(memoryLimits(clusters)[name], meter.profiling(name));
   const fleet = await startBareFleet(hubPlane, envOf('hub'), { hubArgs, transport, gateway: 'none' });
   const ports = await Promise.all(Array.from({ length: transport === 'gateway' ? gateways : 0 }, () => freePort()));

@@ -59,6 +59,7 @@ function rowsOf(run: FleetRun): Row[] {
     single('hub restart: records sent again', sentAgain, '', 0),
     { measure: 'hub restart: recovery', unit: 'ms', measured: meter.results('hub restart') },
     ...meter.results('gateway restart').map((ms) => single('gateway killed: until its agents are back', ms, 'ms')),
+    ...(run.mostUnknown === undefined ? [] : [single('  clusters that were Unknown at once', run.mostUnknown, '')]),
     ...lossRows('flush', flushes, clusters, 1),
     // No edit can arrive before its agent has reconnected, and reconnects are spread out on purpose.
     ...lossRows('Redis restart', restarts, clusters),

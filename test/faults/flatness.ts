@@ -1,3 +1,5 @@
+import { MIB } from '../../shared/bytes.ts';
+
 /** One reading of each measure, by names such as `hub-a heap`. */
 export type Sample = Record<string, number>;
 
@@ -8,8 +10,6 @@ export interface Trend {
   flat: boolean;
 }
 
-const MiB = 2 ** 20;
-
 /** How far each measure may rise: by a share of its early value, or by an amount, whichever is more. */
 const ALLOWANCES = {
   rss: { share: 0.1, amount: 0 },
@@ -19,7 +19,7 @@ const ALLOWANCES = {
   // Most keys are blobs of the last few seconds' changes, and a schedule's own need for them swings by a third.
   keys: { share: 0.4, amount: 0 },
   'lasting-keys': { share: 0, amount: 15 },
-  memory: { share: 0.1, amount: 0.25 * MiB },
+  memory: { share: 0.1, amount: 0.25 * MIB },
 };
 
 /** Three of the run's sync periods. A blob that no record leads to is collected within two. */

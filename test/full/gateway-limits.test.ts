@@ -1,10 +1,12 @@
 // An agent with good credentials misbehaves against this file's own hub, gateway and Redis.
+
 import { randomBytes } from 'node:crypto';
 import { connect } from 'node:net';
 import { setTimeout as delay } from 'node:timers/promises';
 import { beforeAll, expect, test, vi } from 'vitest';
 import { LOOPBACK } from '../../cli/local/ports.ts';
-import { BEFORE_LOGIN, MiB } from '../../hub/gateway/limits.ts';
+import { BEFORE_LOGIN } from '../../hub/gateway/limits.ts';
+import { MIB } from '../../shared/bytes.ts';
 import { MAX_READ_BYTES } from '../../shared/wire/blobs.ts';
 import { Channel } from '../../shared/wire/channel.ts';
 import { hubKeys } from '../../shared/wire/keys.ts';
@@ -25,10 +27,10 @@ let edits = 0;
 const open = () => RawAgent.open(fleet.gatewayPort, credentialsOf(fleet, 'rogue'));
 const times = <T>(count: number, make: (at: number) => T) => Array.from({ length: count }, (_, at) => make(at));
 const blobRequest = (name: string) => ({ ranges: [[name, 0, MAX_READ_BYTES]] });
-const residentMib = async (service) => (await service.metric('process_resident_memory_bytes')) / MiB;
+const residentMib = async (service) => (await service.metric('process_resident_memory_bytes')) / MIB;
 const allocatedMib = async (service) =>
   ((await service.metric('nodejs_heap_size_used_bytes')) + (await service.metric('nodejs_external_memory_bytes'))) /
-  MiB;
+  MIB;
 const onlyTwo = { placement: { clusterNames: ['two'] } };
 
 beforeAll(async () => {
@@ -82,7 +84,7 @@ function sealedReport(bundle: string, padding: string): Buffer {
 /** Sends as fast as the socket takes it, until the gateway ends the connection. */
 async function flood(agent: RawAgent, send: () => void): Promise<void> {
   while (agent.isOpen) {
-    for (let count = 0; count < 100 && agent.socket.bufferedAmount < MiB; count++) send();
+    for (let count = 0; count < 100 && agent.socket.bufferedAmount < MIB; count++) send();
     await delay(5);
   }
 }
@@ -193,7 +195,7 @@ test('connections that never log in are bounded, and keep no agent out', async (
 test('its reports in Redis stay within --gateway-max-stored-mib, and removing some makes room', async () => {
   const agent = await eventually(open);
   await agent.ask('dropReports', { bundles: times(500, (at) => `${fleet.namespace}/made-up-${at}`) });
-  const store = (at: number, bytes = MiB - 100) =>
+  const store = (at: number, bytes = MIB - 100) =>
     agent.ask('report', { bundles: [`team/filler-${at}`], parts: [Buffer.alloc(bytes)], notify: false });
   for (let at = 0; at < STORED_MIB; at++) await store(at);
   await expect(store(STORED_MIB)).rejects.toThrow('--gateway-max-stored-mib');
@@ -203,7 +205,7 @@ test('its reports in Redis stay within --gateway-max-stored-mib, and removing so
 
   await agent.ask('answerPreview', { id: 'unasked', parts: [Buffer.alloc(100)] });
   expect(await fleet.redis.client.exists(keysOf(fleet, 'rogue').previewAnswer('unasked'))).toBe(0);
-  await expect(store(1, 5 * MiB)).rejects.toThrow('a report is too large');
+  await expect(store(1, 5 * MIB)).rejects.toThrow('a report is too large');
 });
 
 test("it can neither read nor change another cluster's data", async () => {

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { type TestContext, test } from 'vitest';
+import { MIB } from '../../shared/bytes.ts';
 import { eventually, KINDS, startFleet, startPrivatePlane } from '../support/index.ts';
 import { bytesOfAnEdit, LargeBundle, PATIENT } from '../support/large-bundle.ts';
 
-const MIB = 1024 * 1024;
 const SLOW = { timeout: 1_800_000 };
 /** These bundles keep the API server of a small machine too busy to renew a Lease on time. */
 const LONG_LEASE = ['--lease-duration=90s', '--renew-deadline=60s'];

@@ -1,5 +1,6 @@
 // What a repository can ask of helm, kustomize and sops. Each case is a folder of a commit, and goes through a renderer
 // process as it would for a hub. The file and the server that lie outside the source are the test's own.
+
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { dump, load } from 'js-yaml';
@@ -10,8 +11,8 @@ import { localToolbox } from '../../hub/toolbox/local.ts';
 import { LIMITS } from '../../hub/toolbox/offline.ts';
 import { socketToolbox } from '../../hub/toolbox/socket-client.ts';
 import type { Toolbox } from '../../hub/toolbox/toolbox.ts';
+import { MIB } from '../../shared/bytes.ts';
 import { UserError } from '../../shared/errors.ts';
-import { MIB } from '../../shared/manifests/limits.ts';
 import { chartArchive } from '../support/chart-servers.ts';
 import { type Changes, type GitRepository, startGitServer } from '../support/git-server.ts';
 import { configMap, eventually, programPath, run, sandbox, unique } from '../support/index.ts';

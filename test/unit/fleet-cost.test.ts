@@ -7,12 +7,13 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { BundleController } from '../../hub/bundles/controller.ts';
 import { Records } from '../../hub/delivery/records.ts';
 import { FleetReads } from '../../hub/gateway/fleet-reads.ts';
+import { READS_AT_ONCE } from '../../hub/observed/observed.ts';
 import { ClusterFactsCache } from '../../hub/status/cluster-facts.ts';
 import { Group } from '../../hub/status/tally.ts';
 import { WHOLE_FLEET } from '../../hub/status/view-scope.ts';
 import { Random } from '../faults/random.ts';
 import { AGENT_TIMEOUT_MS, startMemoryHub } from '../support/memory-hub.ts';
-import { BUNDLE, specOf } from '../support/memory-world.ts';
+import { BUNDLE, MemoryWorld, specOf } from '../support/memory-world.ts';
 
 test('bundles are planned once when clusters have stopped loading, also if one never loads', async () => {
   vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
@@ -150,10 +151,43 @@ test('records that are read from Redis are shared by the clusters that were aske
   await sync(specOf(1));
   const [a, b] = read();
   expect(a!.desired).toBe(b!.desired);
-  expect(a!.sequence).not.toEqual(b!.sequence);
+  expect(a!.sequence).toBe(b!.sequence);
   world.setCluster('b', { suspend: true });
   await settle();
   expect(read().map(({ desired }) => desired.suspend)).toEqual([undefined, true]);
+});
+
+test('clusters that stand alike share their member and their outcome, yet each keeps its own time of health', async () => {
+  const { world, sync, answer, observed, ledgers } = await startMemoryHub();
+  await sync(specOf(1));
+  await answer({ healthySince: 100 }, ['a']);
+  await answer({ healthySince: 300 }, ['b']);
+  const [a, b] = world.clusters.all().map((cluster): any => observed.get(BUNDLE, cluster));
+  expect(a.outcome).toBe(b.outcome);
+  expect([a.healthySince, b.healthySince]).toEqual([100, 300]);
+  const { members } = ledgers.get(BUNDLE)!;
+  expect(members.get('a')).toBe(members.get('b'));
+});
+
+test("when all agents have news at once, a few clusters' reports are read at a time, and each cluster's once", async () => {
+  const names = Array.from({ length: 3 * READS_AT_ONCE }, (_, index) => `c${index}`);
+  const { world, sync, hear, observed } = await startMemoryHub(
+    new MemoryWorld(Object.fromEntries(names.map((name) => [name, {}]))),
+  );
+  await sync(specOf(1));
+  const { readAll } = world.reportStore;
+  const reading = new Set<string>();
+  let most = 0;
+  world.reportStore.readAll = async (cluster) => {
+    expect(reading).not.toContain(cluster.name);
+    most = Math.max(most, reading.add(cluster.name).size);
+    await setImmediate();
+    return readAll(cluster).finally(() => reading.delete(cluster.name));
+  };
+  for (const name of names) world.agents[name]!.answer({ state: 'Failed', message: 'broken' });
+  await Promise.all([...names, ...names].map(hear));
+  expect(most).toBe(READS_AT_ONCE);
+  expect(world.clusters.all().filter((each) => observed.get(BUNDLE, each)!.outcome.state !== 'Failed')).toEqual([]);
 });
 
 test('news of a bundle has its cluster shown again only while a bundle there is unknown', async () => {
@@ -176,7 +210,7 @@ test('a group of more clusters than it keeps in order names its first, whichever
   const toggle = (cluster: string) => {
     const hasLeft = present.delete(cluster);
     if (!hasLeft) present.add(cluster);
-    group.change({ cluster } as never, hasLeft ? -1 : 1);
+    group.change(cluster, {} as never, hasLeft ? -1 : 1);
     expect(group.first.map((each) => each.cluster)).toEqual([...present].sort().slice(0, 5));
   };
   for (let step = 0; step < 1000; step++) toggle(`c${random.between(0, 999)}`);

@@ -1,4 +1,5 @@
 // The gateway's logins, limits and hand-over, on a real socket with Redis left out.
+
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
@@ -6,9 +7,10 @@ import { pino } from 'pino';
 import { Registry } from 'prom-client';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Accounts } from '../../hub/gateway/accounts.ts';
-import { BEFORE_LOGIN, CONNECTIONS_PER_CLUSTER, DEFAULT_LIMITS, MiB } from '../../hub/gateway/limits.ts';
+import { BEFORE_LOGIN, CONNECTIONS_PER_CLUSTER, DEFAULT_LIMITS } from '../../hub/gateway/limits.ts';
 import { Lobby } from '../../hub/gateway/lobby.ts';
 import { GatewayServer } from '../../hub/gateway/server.ts';
+import { MIB } from '../../shared/bytes.ts';
 import { encodeFrame, PAYLOAD_BYTES } from '../../shared/gateway/frames.ts';
 import { publicKeyOf } from '../../shared/gateway/login.ts';
 import { MAX_OPEN_REQUESTS } from '../../shared/gateway/protocol.ts';
@@ -27,7 +29,7 @@ async function startGateway(limits = {}) {
   const mailboxOf = ({ name }) => ({
     async serve({ op }) {
       served.push(name);
-      return { nonce: name, parts: op === 'record' ? [Buffer.alloc(MiB)] : [] };
+      return { nonce: name, parts: op === 'record' ? [Buffer.alloc(MIB)] : [] };
     },
   });
   const log = pino({ level: 'silent' });
@@ -179,7 +181,7 @@ describe('a cluster', () => {
     ['sends a message without end', ({ socket }) => repeat(65, () => socket.send(part(1))), 'too large'],
     ['begins many messages', ({ socket }) => repeat(65, (id) => socket.send(part(id))), 'too large'],
     ['never reads', (agent) => repeat(17, () => agent.tell('record', { bundle: 'a/b' })), 'does not read'],
-    ['acknowledges too much', ({ socket }) => socket.send(encodeFrame({ type: 'ack', bytes: MiB })), 'acknowledged'],
+    ['acknowledges too much', ({ socket }) => socket.send(encodeFrame({ type: 'ack', bytes: MIB })), 'acknowledged'],
     [
       'has too many requests open',
       async (agent) => {
@@ -190,7 +192,7 @@ describe('a cluster', () => {
       'too many requests',
     ],
   ])('that %s is disconnected, and no other', async (_, misbehave, reason) => {
-    const gateway = await startGateway({ inputBytes: MiB });
+    const gateway = await startGateway({ inputBytes: MIB });
     const [rogue, other] = [await gateway.open(gateway.join('rogue')), await gateway.open(gateway.join('other'))];
     rogue.acknowledges = false;
     await misbehave(rogue);
@@ -199,7 +201,7 @@ describe('a cluster', () => {
   });
 
   test('has its limits once, however many connections it opens', async () => {
-    const gateway = await startGateway({ inputBytes: MiB });
+    const gateway = await startGateway({ inputBytes: MIB });
     const login = gateway.join('rogue');
     const agents: RawAgent[] = [];
     for (let count = 0; count <= CONNECTIONS_PER_CLUSTER; count++) agents.push(await gateway.open(login));

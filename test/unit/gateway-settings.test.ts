@@ -1,12 +1,13 @@
 import { expect, test } from 'vitest';
 import { checkDialFlags } from '../../agent/transport/dial.ts';
-import { DEFAULT_LIMITS, MiB } from '../../hub/gateway/limits.ts';
+import { DEFAULT_LIMITS } from '../../hub/gateway/limits.ts';
 import { gatewaySettings } from '../../hub/gateway/settings.ts';
+import { MIB } from '../../shared/bytes.ts';
 
 const hub: any = {
   gatewayUrl: 'https://fleet.example.com',
   gatewayRate: DEFAULT_LIMITS.rate,
-  gatewayMaxStoredMib: DEFAULT_LIMITS.storedBytes / MiB,
+  gatewayMaxStoredMib: DEFAULT_LIMITS.storedBytes / MIB,
 };
 
 test.for([{ gatewayRate: 99 }, { gatewayMaxStoredMib: 1 }])('only a process that serves agents takes %j', (limit) => {

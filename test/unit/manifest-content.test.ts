@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { ContentReader } from '../../hub/sources/content.ts';
 import { parseSelectKinds } from '../../hub/sources/select-kinds.ts';
 import { labelsNamedBy } from '../../hub/sources/streams.ts';
-import { MIB } from '../../shared/manifests/limits.ts';
+import { MIB } from '../../shared/bytes.ts';
 import { ManifestReader } from '../../shared/manifests/reader.ts';
 import { asStream, objectsOf, readObjects, streamOf } from '../support/manifest-streams.ts';
 

@@ -1,9 +1,10 @@
 import { expect, test } from 'vitest';
-import { MAX_HELD_BYTES, MiB } from '../../hub/observed/allowance.ts';
+import { MAX_HELD_BYTES } from '../../hub/observed/allowance.ts';
+import { MIB } from '../../shared/bytes.ts';
 import { HEARTBEAT_FIELD } from '../../shared/wire/keys.ts';
 import { AGENT_TIMEOUT_MS, startMemoryHub } from '../support/memory-hub.ts';
 
-const REPORT_BYTES = 3 * MiB;
+const REPORT_BYTES = 3 * MIB;
 
 /** Cluster `a` sends reports that are a few KiB when sealed. */
 async function withLargeReports(count: number, bytes = REPORT_BYTES) {
@@ -48,7 +49,7 @@ test("reports over a cluster's rate are passed over, and read at a later heartbe
 });
 
 test('reports that unpack past their limit count against the rate too', async () => {
-  const { hub, cluster, agent, notify } = await withLargeReports(5, 5 * MiB);
+  const { hub, cluster, agent, notify } = await withLargeReports(5, 5 * MIB);
   const { heardAt } = agent;
   hub.world.now += 1;
   await notify();

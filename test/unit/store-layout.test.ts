@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { KIB } from '../../shared/bytes.ts';
 import { layOut } from '../../shared/store/layout.ts';
 import {
   type Attachment,
@@ -12,7 +13,6 @@ import {
   RecordReader,
 } from '../../shared/store/pieces.ts';
 
-const KIB = 1024;
 const noise = (seed: number, length: number) =>
   createHash('shake256', { outputLength: length }).update(String(seed)).digest('base64').slice(0, length);
 
