@@ -141,7 +141,7 @@ function assembleClusters(
     log,
   });
   listener.on('hello', (cluster, envelope) => {
-    if (role.leading && contact.hear(cluster, envelope)) controller.add(cluster.name);
+    if (role.leading && contact.hear(cluster, envelope)) controller.noteHello(cluster.name);
   });
   return controller;
 }

@@ -5,6 +5,7 @@ import type { KubeClient } from '../../shared/kube/client.ts';
 import { KINDS } from '../../shared/kube/kinds.ts';
 import { ANNOTATIONS, GROUP } from '../../shared/resources/names.ts';
 import type { TargetCluster } from '../../shared/resources/target-cluster.ts';
+import { OnePerKey } from '../../shared/runtime/one-per-key.ts';
 import { WorkQueue } from '../../shared/runtime/work-queue.ts';
 import type { Logger } from '../../shared/telemetry/logger.ts';
 import type { Events } from '../common/events.ts';
@@ -41,25 +42,51 @@ interface ControllerOptions extends DepartureOptions {
   log: Logger;
 }
 
+type Step = (cluster: Cluster) => Promise<void> | void;
+
 /** The leader's work on each TargetCluster: credentials, contact, departure and status. */
 export class ClusterController {
   readonly #options: ControllerOptions;
   readonly #resources: ResourceWriter<TargetCluster>;
   readonly #queue: WorkQueue;
+  /** An agent gives up within seconds, so its hello must not wait behind the status writes of a fleet that fell silent. */
+  readonly #hellos: WorkQueue;
+  /** Both queues may change a cluster's credentials. */
+  readonly #turns = new OnePerKey();
 
   constructor(options: ControllerOptions) {
     this.#options = options;
-    const { clusters, observed, redis, writer, workers, registry, log } = options;
+    const { clusters, credentials, observed, redis, writer, workers, registry, log } = options;
     this.#resources = new ResourceWriter(writer, KINDS.targetCluster, clusters.resources);
-    this.#queue = new WorkQueue({ name: 'clusters', workers, log, registry, reconcile: (key) => this.#reconcile(key) });
+    const queueOf = (name: string, steps: Step[]) => {
+      const reconcile = (key: string) => this.#turns.run(key, () => this.#reconcile(key, steps));
+      return new WorkQueue({ name, workers, log, registry, reconcile });
+    };
+    const contactSteps: Step[] = [
+      (each) => credentials.issue(each),
+      (each) => this.#publishGatewayKeys(each),
+      (each) => this.#answerAgent(each),
+    ];
+    this.#hellos = queueOf('hellos', [...contactSteps, ({ name }) => this.add(name)]);
+    this.#queue = queueOf('clusters', [
+      ...contactSteps,
+      (each) => this.#advanceRotation(each),
+      (each) => this.#forget(each),
+      (each) => this.#leaveOrWriteStatus(each),
+      (each) => this.#takeCapabilities(each),
+    ]);
     clusters.on('change', (name) => this.add(name));
     clusters.on('health', () => this.addAll());
     observed.on('agent', ({ name }) => this.add(name));
     redis.on('change', () => this.addAll());
   }
 
-  run(signal: AbortSignal): Promise<void> {
-    return this.#queue.run(signal);
+  async run(signal: AbortSignal): Promise<void> {
+    await Promise.all([this.#queue.run(signal), this.#hellos.run(signal)]);
+  }
+
+  noteHello(name: string): void {
+    this.#hellos.add(name);
   }
 
   add(name: string): void {
@@ -71,7 +98,7 @@ export class ClusterController {
   }
 
   /** Each step takes the cluster as it is by then, since the step before may have changed it. */
-  async #reconcile(name: string): Promise<void> {
+  async #reconcile(name: string, steps: readonly Step[]): Promise<void> {
     const { clusters, credentials, contact, jobs } = this.#options;
     if (!clusters.synced) return;
     const cluster = clusters.get(name);
@@ -85,15 +112,6 @@ export class ClusterController {
       return;
     }
     if (!(await this.#resources.setFinalizer(cluster.resource, FINALIZER, true))) return;
-    const steps = [
-      (each: Cluster) => credentials.issue(each),
-      (each: Cluster) => this.#publishGatewayKeys(each),
-      (each: Cluster) => this.#answerAgent(each),
-      (each: Cluster) => this.#advanceRotation(each),
-      (each: Cluster) => this.#forget(each),
-      (each: Cluster) => this.#leaveOrWriteStatus(each),
-      (each: Cluster) => this.#takeCapabilities(each),
-    ];
     for (const step of steps) {
       const latest = clusters.get(name);
       if (latest && !latest.resource.metadata.deletionTimestamp) await step(latest);
