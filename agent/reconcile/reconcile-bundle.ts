@@ -1,7 +1,7 @@
 // One reconcile of one bundle: plan, store, apply in order between its hooks, search for untracked objects, prune, sum up.
 // The record and the intent are stored before anything is written to the cluster. For a bundle in sync, it makes no request.
 
-import { urgentFirst } from '../../shared/runtime/parallel.ts';
+import { inParallelWithHeadStart } from '../../shared/runtime/parallel.ts';
 import type { Outcome } from '../../shared/wire/bundle.ts';
 import { type Blocker, findBlocker } from '../model/dependencies.ts';
 import { INTERCEPTOR_RANK, inBatches } from '../model/order.ts';
@@ -64,7 +64,7 @@ async function syncInOrder(
       gate ??= "waits for the bundle's custom resources";
     }
     if (rank === INTERCEPTOR_RANK && isRetrying) gate ??= 'waits for the objects that it could block';
-    const results = await urgentFirst(
+    const results = await inParallelWithHeadStart(
       items,
       isChanged,
       (item) => ('problem' in item ? judgeUnplaced(run, item, gate) : syncObject(run, plan, item, gate)),

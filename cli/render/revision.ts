@@ -3,7 +3,7 @@
 import { randomBytes } from 'node:crypto';
 import { HubSecret } from '../../hub/common/hub-secret.ts';
 import { Builder } from '../../hub/rendering/builder.ts';
-import type { Keeper } from '../../hub/rendering/generated/keeper.ts';
+import { NO_VALUES } from '../../hub/rendering/generated/keeper.ts';
 import { RenderInterrupted, RenderPending } from '../../hub/rendering/renderer.ts';
 import { WILL_RETRY } from '../../hub/rendering/task.ts';
 import { Packer } from '../../hub/revisions/packer.ts';
@@ -17,7 +17,6 @@ import type { TargetCluster } from '../../shared/resources/target-cluster.ts';
 
 const ASSUMED_VERSION = 'v1.34.0';
 /** So the objects have the generated values of this run. */
-const NOTHING_KEPT: Keeper = { complete: async () => new Map() };
 
 export interface ClusterFacts {
   cluster: TargetCluster;
@@ -34,7 +33,7 @@ export async function renderFor(bundle: SyncBundle, artifact: Artifact, facts: C
     if (!known) notes.add("A chart reads the cluster's APIs, and sees only Helm's built-in ones; give --api-versions");
     return known ?? [];
   };
-  const builder = new Builder({ toolbox, apiVersions, keeperOf: () => NOTHING_KEPT }, keyOf(bundle.metadata));
+  const builder = new Builder({ toolbox, apiVersions, keeperOf: () => NO_VALUES }, keyOf(bundle.metadata));
   const secret = new HubSecret(randomBytes(32));
   const tools = { packer: new Packer(secret, bundle.metadata.namespace), builder };
   const revision = await reviseBundle(bundle, artifact, { namespace: cluster.metadata.namespace ?? '', secret }, tools);

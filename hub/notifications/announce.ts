@@ -12,7 +12,7 @@ import type { Reading } from './readings.ts';
 export const MAX_OUTBOX = 200;
 const MAX_ITEMS = 1000;
 /** Clusters that lose contact together are found silent over several seconds. */
-const GATHER = { quietMs: 5000, longestMs: 30_000, singles: 2 };
+const DEBOUNCE = { quietMs: 5000, longestMs: 30_000, singles: 2 };
 /** Beyond this allowance for one Notifier, changes are told in summaries. */
 const SINGLES = { burst: 30, refillMs: 3000 };
 const SUMMARY_GAP_MS = 15_000;
@@ -26,7 +26,7 @@ export interface AnnounceInput {
   /** When the Notifier was made. What was Ready by then is no news. */
   createdAt: string;
   /** When each waiting change of contact was first seen. The caller keeps it from one look to the next. */
-  gathering: Map<string, number>;
+  firstSeen: Map<string, number>;
   now: number;
 }
 
@@ -63,20 +63,20 @@ export function announce(input: AnnounceInput): Step {
   return { journal, againAt };
 }
 
-function tellContact(journal: Journal, changes: readonly Change[], { gathering, now }: AnnounceInput): number {
-  const seen = changes.map(({ reading: { subject } }) => [subject, gathering.get(subject) ?? now] as const);
-  gathering.clear();
+function tellContact(journal: Journal, changes: readonly Change[], { firstSeen, now }: AnnounceInput): number {
+  const seen = changes.map(({ reading: { subject } }) => [subject, firstSeen.get(subject) ?? now] as const);
+  firstSeen.clear();
   if (changes.length === 0) return Infinity;
   let [first, last] = [now, 0];
   for (const [, at] of seen) [first, last] = [Math.min(first, at), Math.max(last, at)];
-  const gathered = Math.min(after(last, GATHER.quietMs, now), first + GATHER.longestMs);
-  const dueAt = Math.max(gathered, nextAllowed(journal.contactPace, now));
+  const debounced = Math.min(after(last, DEBOUNCE.quietMs, now), first + DEBOUNCE.longestMs);
+  const dueAt = Math.max(debounced, nextAllowed(journal.contactPace, now));
   if (dueAt > now) {
-    for (const [subject, at] of seen) gathering.set(subject, at);
+    for (const [subject, at] of seen) firstSeen.set(subject, at);
     return dueAt;
   }
   journal.contactPace = paced(journal.contactPace, now);
-  tell(journal, changes, GATHER.singles);
+  tell(journal, changes, DEBOUNCE.singles);
   for (const { reading, before } of changes) note(journal, reading, before?.pace);
   return Infinity;
 }

@@ -35,7 +35,7 @@ export interface ChannelOptions {
 export class Channel {
   readonly #options: ChannelOptions;
   readonly #attempts = new Attempts();
-  readonly #gathering = new Map<string, number>();
+  readonly #firstSeen = new Map<string, number>();
   #stored: { journal: Journal | undefined; version: string | null } | undefined;
   /** Set only together with the outbox that was stored for it. */
   #open: { receiver: Receiver; outbox: readonly Entry[] } | undefined;
@@ -68,7 +68,7 @@ export class Channel {
     let { journal: before, version } = this.#stored;
     if (before?.owner !== owner) before = emptyJournal(owner);
     const left = { ...before, outbox: before.outbox.filter(({ id }) => !attempts.done.has(id)) };
-    const look = { notifier, receiver, journal: left, gathering: this.#gathering, now: steadyNow() };
+    const look = { notifier, receiver, journal: left, firstSeen: this.#firstSeen, now: steadyNow() };
     const { journal, againAt, remark } = advance(fleet, look);
     if (!isDeepStrictEqual(journal, before)) {
       try {

@@ -58,10 +58,13 @@ function follow(journal: Journal, bundle: SyncBundle, input: CommitInput): numbe
   // Revisions that came and went between two looks.
   const lastSeen = history.findIndex((entry) => entry.revision === before?.revision);
   const missed = history.slice(pinned ? 1 : 0, Math.max(lastSeen, 0));
+  // History names no repository. Once the bundle has moved to another, its missed commits may be the earlier one's.
+  const hasStayed = ({ repository }: Commit) =>
+    !before?.statuses.length || before.statuses.some((each) => each.repository === repository);
   for (const entry of missed.toReversed()) {
     const verdict = outcomeOf(entry);
     for (const commit of commitsOf(bundle, entry.sources, input))
-      if (verdict && !isKnown(commit)) post(journal, key, commit, verdict);
+      if (verdict && hasStayed(commit) && !isKnown(commit)) post(journal, key, commit, verdict);
   }
 
   for (const earlier of before?.statuses ?? []) {

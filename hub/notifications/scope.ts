@@ -26,12 +26,12 @@ interface Look {
   notifier: Notifier;
   receiver: Receiver;
   journal: Journal;
-  gathering: Map<string, number>;
+  firstSeen: Map<string, number>;
   now: number;
 }
 
 export function advance(fleet: Fleet, look: Look): Step & { remark?: string } {
-  const { notifier, journal, gathering, now } = look;
+  const { notifier, journal, firstSeen, now } = look;
   const { metadata, spec } = notifier;
   const seesAll = metadata.namespace === fleet.hubNamespace;
   const isSelected = (bundle: SyncBundle) =>
@@ -58,7 +58,7 @@ export function advance(fleet: Fleet, look: Look): Step & { remark?: string } {
     isGone,
     states: spec.states ?? DEFAULT_NOTIFIED_STATES,
     createdAt: metadata.creationTimestamp ?? '',
-    gathering,
+    firstSeen,
     now,
   });
 }

@@ -6,7 +6,7 @@ import { appliedNullsOf, restoreAppliedNulls } from '../../shared/resources/appl
 import type { SyncBundle } from '../../shared/resources/sync-bundle.ts';
 import type { HubSecret } from '../common/hub-secret.ts';
 import { Builder, type BuilderOptions, builderMetrics } from '../rendering/builder.ts';
-import type { Keeper } from '../rendering/generated/keeper.ts';
+import { type Keeper, NO_VALUES } from '../rendering/generated/keeper.ts';
 import type { Artifact, Source } from '../sources/source.ts';
 import type { GeneratedStore } from './generated-store.ts';
 import type { Mask } from './mask.ts';
@@ -28,8 +28,6 @@ interface CacheOptions {
   /** If that id leaves out hooks: the one that covered them then. */
   storedWholeId(bundle: string): string | undefined;
 }
-
-const NO_VALUES: Keeper = { complete: async () => new Map() };
 
 export interface Latest {
   revision: Revision;

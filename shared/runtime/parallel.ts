@@ -36,7 +36,7 @@ export async function inParallel<T, R>(
 }
 
 /** Maps like `inParallel`, but a few urgent items start first: their requests could not leave while the rest compute. */
-export async function urgentFirst<T, R>(
+export async function inParallelWithHeadStart<T, R>(
   items: readonly T[],
   isUrgent: (item: T) => boolean,
   task: (item: T) => Promise<R>,

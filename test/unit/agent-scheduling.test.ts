@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
-import { inParallel, urgentFirst } from '../../shared/runtime/parallel.ts';
+import { inParallel, inParallelWithHeadStart } from '../../shared/runtime/parallel.ts';
 
 beforeEach(() => void vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'performance'] }));
 afterEach(() => void vi.useRealTimers());
@@ -21,7 +21,7 @@ describe('an urgent item', () => {
   function start(other = (item) => item) {
     const urgent = Promise.withResolvers();
     const begun: number[] = [];
-    const work = urgentFirst(
+    const work = inParallelWithHeadStart(
       ITEMS,
       (item) => item === 15,
       async (item) => {

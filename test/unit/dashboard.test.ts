@@ -3,6 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { bundleDetail } from '../../cli/output/bundles.ts';
 import { filterGrid } from '../../hub/dashboard/client/grid-filter.ts';
 import { shorten } from '../../hub/dashboard/client/shorten.ts';
+import { readable } from '../../hub/dashboard/client/yaml.ts';
 import { sourceViewsOf } from '../../hub/status/source-views.ts';
 import { clusterCountsOf } from '../../shared/api/states.ts';
 import { describeCounts, shownStages } from '../../shared/api/wording.ts';
@@ -143,4 +144,12 @@ describe('a rollout', () => {
     await hub.settle();
     expect(stagesOf(hub)).toEqual(['Failed', 'NotReached']);
   });
+});
+
+test.each([
+  ['{"replicas":2}', 'replicas: 2\n'],
+  ['{"id":9007199254740993}', '{"id":9007199254740993}\n'],
+  ['[1,-9223372036854775807]', '[1,-9223372036854775807]\n'],
+])('a diff shows %s with every digit', (json, shown) => {
+  expect(JSON.parse(readable(json)!)).toBe(shown);
 });

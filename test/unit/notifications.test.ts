@@ -34,7 +34,7 @@ const secretOf = (data: Record<string, string>): any => ({
 function world(spec: object = {}, namespace = 'team') {
   const notifier = notifierOf({ type: 'Webhook', ...spec }, namespace);
   const receiver = { type: notifier.spec.type, url: new URL('https://api.github.com/'), token: '' };
-  const [bundles, clusters, gathering] = [new Map(), new Map(), new Map()];
+  const [bundles, clusters, firstSeen] = [new Map(), new Map(), new Map()];
   const cache = (map) => ({ values: () => map.values(), isCurrent: () => self.inSight });
   const fleet = { hubNamespace: 'hub', bundles: cache(bundles), clusters: cache(clusters) };
   const self = {
@@ -65,7 +65,7 @@ function world(spec: object = {}, namespace = 'team') {
     },
     look(afterMs = 1000) {
       self.now += afterMs;
-      const step = advance(fleet, { notifier, receiver, journal: self.journal, gathering, now: self.now });
+      const step = advance(fleet, { notifier, receiver, journal: self.journal, firstSeen, now: self.now });
       self.journal = parseJournal(JSON.stringify(step.journal))!;
       self.remark = step.remark;
       if (self.receiving) self.sent.push(...self.journal.outbox.splice(0).map((e: any) => e.message ?? e.commitStatus));
@@ -223,6 +223,14 @@ describe('commit statuses', () => {
     w.settle();
     const last = Object.fromEntries(w.sent.map(({ sha, phase }) => [sha[0], phase]));
     expect(last).toEqual({ a: 'superseded', b: 'success', c: 'success', d: 'success', e: 'superseded' });
+  });
+
+  test('a commit that was missed is not posted to the repository that the bundle has moved to since', () => {
+    const w = world({ type: 'GitHub' });
+    w.bundle('team/web', 'Ready', rolling('a', done, 5, 900)).settle();
+    const history = [entry('r3', 'Complete', 'c'), entry('r2', 'Complete', 'b'), ...done];
+    w.bundle('team/web', 'Ready', { ...rolling('c', history, 5, 900), url: 'https://github.com/acme/new' }).settle();
+    expect(w.sent.map(({ repository, sha }) => `${repository} ${sha[0]}`)).toEqual(['acme/app a', 'acme/new c']);
   });
 
   test('a commit that is rolled out is not called superseded for being read again', () => {

@@ -8,3 +8,5 @@ export interface Keeper {
    */
   complete(isEnough: (values: Values) => boolean, additions: (values: Values) => Promise<Values>): Promise<Values>;
 }
+
+export const NO_VALUES: Keeper = { complete: async () => new Map() };

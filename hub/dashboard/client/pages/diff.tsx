@@ -7,10 +7,11 @@ import { describeObject, identityOf, keyOf } from '../../../../shared/objects.ts
 import type { State } from '../../../../shared/resources/names.ts';
 import { useOnce } from '../hooks.ts';
 import { hub } from '../hub.ts';
-import { DiffLines, Notes, yamlLines } from '../parts/code.tsx';
+import { DiffLines, Notes } from '../parts/code.tsx';
 import { Await, Card, Empty, Heading } from '../parts/layout.tsx';
 import { RevisionChoice } from '../parts/revisions.tsx';
 import { bundleLink, changeQuery, currentRoute, link, type Named } from '../route.ts';
+import { readable, valueLines, yamlLines } from '../yaml.ts';
 
 const FIRST_SHOWN = 50;
 
@@ -25,14 +26,6 @@ const lookOf = ({ action }: ShownChange): [State, string] => LOOKS[action] ?? ['
 function describeChanges(changes: ShownChange[]): string {
   const byLabel = Map.groupBy(changes, (change) => lookOf(change)[1].toLowerCase());
   return [...byLabel].map(([label, { length }]) => `${length} ${label}`).join(', ');
-}
-
-/** A browser would round a 64-bit integer, so a value that may have one stays JSON. */
-const valueLines = (json: string) => (/(^|[:,[])-?\d{16}/.test(json) ? [json] : yamlLines(JSON.parse(json)));
-
-/** A list or a map reads better as YAML than as one line of JSON. */
-function readable(json: string | undefined): string | undefined {
-  return json && /^[[{]./.test(json) ? JSON.stringify(`${valueLines(json).join('\n')}\n`) : json;
 }
 
 function linesOf({ fields = [], manifest }: ShownChange): string[] {

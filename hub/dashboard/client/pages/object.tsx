@@ -6,10 +6,11 @@ import { describeObject, identityOf, isRecord, type KubeObject, keyOf } from '..
 import type { ObjectResult } from '../../../../shared/wire/bundle.ts';
 import { useLive, useOnce } from '../hooks.ts';
 import { hub } from '../hub.ts';
-import { Notes, yamlLines } from '../parts/code.tsx';
+import { Notes } from '../parts/code.tsx';
 import { Await, Card, Empty, Heading, Revision } from '../parts/layout.tsx';
 import { Table } from '../parts/table.tsx';
 import { bundleLink, link, type Named, placementLink } from '../route.ts';
+import { yamlLines } from '../yaml.ts';
 
 /** An agent says `/a, /b and 2 more changed by kubectl; /c removed`. It sends no live values. */
 function driftedFields({ state, message }: ObjectResult): { path: string; cause: string }[] {

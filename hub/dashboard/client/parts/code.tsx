@@ -1,9 +1,5 @@
-import { dump } from 'js-yaml';
-
 const MAX_LINES = 5000;
 const MARKS: Record<string, string> = { '+': 'added', '-': 'removed', '@': 'place' };
-
-export const yamlLines = (value: unknown) => dump(value, { lineWidth: -1, noRefs: true }).trimEnd().split('\n');
 
 /** Each line starts with `+`, `-`, `@` or a space. */
 export function DiffLines({ lines }: { lines: string[] }) {
