@@ -81,7 +81,8 @@ export class HubLink {
 
   /** A large fleet that tried again every few seconds would ask more of the gateway and the hub than they can answer. */
   #nextRetryMs(): number {
-    return backoffDelay(this.#failures++, { ...RECONNECT, maxMs: Math.max(RECONNECT.maxMs, this.#reconnectSpreadMs) });
+    const maxMs = Math.max(RECONNECT.maxMs, this.#reconnectSpreadMs / 2);
+    return backoffDelay(this.#failures++, { ...RECONNECT, maxMs });
   }
 
   reconnect(reason: string): void {

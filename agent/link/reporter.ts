@@ -26,9 +26,12 @@ export class Reporter {
   readonly #capabilities: ClusterCapabilities;
   readonly #dirty = new Set<string>();
   readonly #serials = new Map<string, number>();
+  /** For the bundles that have been reported since the last heartbeat: the serials that it counted. */
+  readonly #counted = new Map<string, number>();
   readonly #refusals = new Map<string, Refusal>();
   readonly #fetching = new Set<string>();
-  #serial = 0;
+  /** The highest that has been written. */
+  #lastSerial = 0;
   #lastHeartbeat: Buffer | undefined;
   #heartbeatDue = true;
   #resendDue = true;
@@ -172,16 +175,23 @@ export class Reporter {
     const { connection, channel, id: session } = this.#session;
     const sealed = new Map<string, Buffer>();
     const serials = new Map<string, number>();
+    let lastSerial = this.#lastSerial;
     for (const bundle of bundles) {
       const finding = this.#outcomes.get(bundle);
       if (!finding) continue;
       const isNews = occasion === 'news' || this.#dirty.has(bundle);
-      const serial = (isNews ? undefined : this.#serials.get(bundle)) ?? ++this.#serial;
+      const replaces = this.#serials.get(bundle) ?? 0;
+      const counted = this.#counted.get(bundle) ?? replaces;
+      const serial = isNews || replaces === 0 ? ++lastSerial : replaces;
       serials.set(bundle, serial);
-      sealed.set(bundle, channel.seal('report', bundle, { session, serial, ...finding }));
+      sealed.set(bundle, channel.seal('report', bundle, { session, serial, replaces, counted, ...finding }));
     }
     if (sealed.size > 0) await connection.report(sealed, { notify: occasion === 'news' });
-    for (const [bundle, serial] of serials) this.#serials.set(bundle, serial);
+    for (const [bundle, serial] of serials) {
+      if (!this.#counted.has(bundle)) this.#counted.set(bundle, this.#serials.get(bundle) ?? 0);
+      this.#serials.set(bundle, serial);
+    }
+    this.#lastSerial = lastSerial;
   }
 
   /** A flush takes the reports too. The heartbeat alone goes when the hub ends the session, or another agent writes. */
@@ -211,11 +221,13 @@ export class Reporter {
     const { version, apis } = this.#capabilities;
     const list = this.#apisDue ? apis?.list : undefined;
     this.#apisDue = false;
+    this.#counted.clear();
     const envelope = channel.seal('heartbeat', '', {
       session,
       nonce,
       reports: this.#serials.size,
       serialSum: this.#serials.values().reduce((sum, serial) => sum + serial, 0),
+      lastSerial: this.#lastSerial,
       clock: steadyNow(),
       agentVersion: VERSION,
       kubernetesVersion: version,

@@ -52,7 +52,7 @@ export interface BundlePlan {
   sources?: SyncBundleStatus['sources'];
   /** For all that a cluster's agent says about the bundle, which may quote its objects. */
   maskOn?: (cluster: string) => Mask | undefined;
-  /** Why they could not be read. */
+  /** Why the sources could not be read. */
   unread?: Obstacle;
   ledger: Pick<Ledger, 'current' | 'history' | 'pin' | 'rollout'>;
   placements: ReadonlyMap<string, PlannedPlacement>;

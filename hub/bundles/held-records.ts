@@ -12,6 +12,16 @@ export interface Held {
   lags: boolean;
 }
 
+/** A record that was only read from Redis may come from an old dump. A live agent's answer shows that it does not. */
+export function isLatest(
+  { records, observed }: Traffic,
+  key: string,
+  cluster: Cluster,
+  record: DesiredRecord,
+): boolean {
+  return Boolean(record.content || (observed.agent(cluster).connected && records.answer(key, cluster)));
+}
+
 /** `wanted` is the record that the cluster would get if it were open. */
 export function heldRecord(
   { records, observed }: Traffic,
@@ -29,8 +39,7 @@ export function heldRecord(
 
   // A record that the agent has gone past must not get a new sequence, nor one that may come from an old dump.
   if (!taken || records.sequenceAhead(key, cluster)) return { lags: true };
-  const isLatest = taken.content || (observed.agent(cluster).connected && records.answer(key, cluster));
-  if (!isLatest) return { record: taken, lags: true };
+  if (!isLatest({ records, observed }, key, cluster, taken)) return { record: taken, lags: true };
   if (taken.action === 'apply') return { record: withTerms(taken, wanted), lags: true };
   // A removal that has been called off stops, and one that has stopped does not go on.
   const stops = taken.action === 'delete' && (wanted.action === 'apply' || wanted.suspend);

@@ -10,7 +10,7 @@ import { stageOf } from '../rollout/stages.ts';
 import { passesWindows } from '../rollout/window-passes.ts';
 import type { PlannedPlacement } from './bundle-plan.ts';
 import { DesiredRecords } from './desired-records.ts';
-import { heldRecord } from './held-records.ts';
+import { heldRecord, isLatest } from './held-records.ts';
 import type { Traffic } from './observe.ts';
 import type { Renderings } from './renderings.ts';
 import type { Target } from './targets.ts';
@@ -73,9 +73,7 @@ export function place(
     // A record that the agent has gone past is stale, and must not get a new sequence.
     if (!standing || records.sequenceAhead(key, cluster)) return undefined;
     if (standing.action !== 'apply') return standing.action === 'delete' ? make.calledOff(standing) : undefined;
-    // One that was only read from Redis may come from an old dump. A live agent's answer shows that it does not.
-    const isLatest = standing.content || (observed.agent(cluster).connected && records.answer(key, cluster));
-    return isLatest ? make.keep(target, member, standing) : undefined;
+    return isLatest(traffic, key, cluster, standing) ? make.keep(target, member, standing) : undefined;
   };
 
   const withdrawn: Cluster[] = [];

@@ -142,7 +142,6 @@ export class Contact {
       await credentials.save(cluster, verdict.access);
       await resync.withdrawNews(clusters.get(name) ?? cluster);
       session = observed.beginSession(clusters.get(name) ?? cluster);
-      state.accepted = hello.attempt;
       state.newestKeyId = verdict.access.current.keyId;
       const login = loginToOffer(verdict.access);
       if (login && hello.publicKey) offer = sealOffer(hello.publicKey, login);
@@ -165,6 +164,7 @@ export class Contact {
       redis.client.set(cluster.keys.accept(hello.attempt), accept, 'PX', ACCEPT_LIFETIME_MS),
       store.prepareQueue(cluster),
     ]);
+    if ('access' in verdict) state.accepted = hello.attempt;
   }
 }
 

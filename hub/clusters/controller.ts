@@ -26,6 +26,8 @@ import { gatewayKeysOf } from './gateway-keys.ts';
 const FINALIZER = `${GROUP}/credentials`;
 const POLL_MS = 500;
 const ASK_AGAIN_MS = 5000;
+/** A hello that waits for a slow write of its own cluster's must not hold up the others. */
+const HOLD_WORKER_MS = 1000;
 
 interface ControllerOptions extends DepartureOptions {
   clusters: ClusterRegistry;
@@ -58,16 +60,16 @@ export class ClusterController {
     this.#options = options;
     const { clusters, credentials, observed, redis, writer, workers, registry, log } = options;
     this.#resources = new ResourceWriter(writer, KINDS.targetCluster, clusters.resources);
-    const queueOf = (name: string, steps: Step[]) => {
+    const queueOf = (name: string, steps: Step[], holdWorkerMs?: () => number) => {
       const reconcile = (key: string) => this.#turns.run(key, () => this.#reconcile(key, steps));
-      return new WorkQueue({ name, workers, log, registry, reconcile });
+      return new WorkQueue({ name, workers, log, registry, reconcile, holdWorkerMs });
     };
     const contactSteps: Step[] = [
       (each) => credentials.issue(each),
       (each) => this.#publishGatewayKeys(each),
       (each) => this.#answerAgent(each),
     ];
-    this.#hellos = queueOf('hellos', [...contactSteps, ({ name }) => this.add(name)]);
+    this.#hellos = queueOf('hellos', [...contactSteps, ({ name }) => this.add(name)], () => HOLD_WORKER_MS);
     this.#queue = queueOf('clusters', [
       ...contactSteps,
       (each) => this.#advanceRotation(each),

@@ -18,7 +18,6 @@ export const DEFAULT_LIMITS: Limits = { rate: 500, storedBytes: 32 * MIB, inputB
 /** Another connection replaces the oldest, which is most likely dead. */
 export const CONNECTIONS_PER_CLUSTER = 4;
 export const REDIS_REQUESTS_PER_CLUSTER = 4;
-export const MAX_REPORTS = 20_000;
 
 /**
  * For connections that have not logged in, from the first packet on. There is room for one more for each cluster: a fleet

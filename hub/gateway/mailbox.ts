@@ -6,10 +6,10 @@ import type { Answer, AnswerOf, Request } from '../../shared/gateway/protocol.ts
 import type { RedisClient } from '../../shared/redis/connect.ts';
 import { ENVELOPE_OVERHEAD } from '../../shared/wire/envelope.ts';
 import { type ClusterKeys, HEARTBEAT_FIELD } from '../../shared/wire/keys.ts';
-import { MESSAGES, type MessageKind, PREVIEW_ANSWER_LIFETIME_MS } from '../../shared/wire/messages.ts';
+import { MAX_REPORTS, MESSAGES, type MessageKind, PREVIEW_ANSWER_LIFETIME_MS } from '../../shared/wire/messages.ts';
 import { encodeNotification, HELLO_FIELD } from '../../shared/wire/notification.ts';
 import type { FleetReads } from './fleet-reads.ts';
-import { COST, MAX_REPORTS } from './limits.ts';
+import { COST } from './limits.ts';
 import { CHANGE_REPORTS } from './report-quota.ts';
 
 export type MailboxRequest = Exclude<Request, { op: 'challenge' | 'login' | 'enrol' | 'jobs' }>;

@@ -71,8 +71,7 @@ export class NotificationListener extends EventEmitter<{ hello: [cluster: Cluste
   }
 
   #hear(channel: string, message: Buffer): void {
-    const { clusters, observed, log } = this.#options;
-    const cluster = clusters.get(this.#subscribed.get(channel) ?? '');
+    const cluster = this.#options.clusters.get(this.#subscribed.get(channel) ?? '');
     const notification = decodeNotification(message);
     if (!cluster || !notification) return;
     const { field, envelope } = notification;
@@ -80,6 +79,12 @@ export class NotificationListener extends EventEmitter<{ hello: [cluster: Cluste
       if (envelope) this.emit('hello', cluster, envelope);
       return;
     }
+    this.#take(cluster, field, envelope);
+  }
+
+  /** Nothing waits for it: a cluster's reports may have to wait their turn. */
+  #take(cluster: Cluster, field: string, envelope?: Buffer): void {
+    const { observed, log } = this.#options;
     observed
       .take(cluster, field, envelope)
       .catch((error) => log.debug({ cluster: cluster.name }, `cannot read a report: ${messageOf(error)}`));
@@ -95,6 +100,6 @@ export class NotificationListener extends EventEmitter<{ hello: [cluster: Cluste
     await health.check('subscriptions', () => this.#subscribeAll());
     // An idle subscription would never notice that its connection is dead.
     subscriber.ping().catch(() => undefined);
-    await Promise.all(observed.quietFor(heartbeatMs * 1.5).map((cluster) => observed.take(cluster, HEARTBEAT_FIELD)));
+    for (const cluster of observed.quietFor(heartbeatMs * 1.5)) this.#take(cluster, HEARTBEAT_FIELD);
   }
 }

@@ -16,7 +16,7 @@ import { Pacer } from '../../shared/runtime/pacer.ts';
 import type { Logger } from '../../shared/telemetry/logger.ts';
 import { checksumOf } from '../../shared/wire/envelope.ts';
 import { HEARTBEAT_FIELD } from '../../shared/wire/keys.ts';
-import type { Heartbeat, Message, Report } from '../../shared/wire/messages.ts';
+import { type Heartbeat, MAX_REPORTS, type Message, type Report } from '../../shared/wire/messages.ts';
 import { intern } from '../common/intern.ts';
 import { type Cluster, type Clusters, latestOf, PerCluster } from '../registry/cluster.ts';
 import { Allowance, MAX_HELD_BYTES } from './allowance.ts';
@@ -27,7 +27,6 @@ import type { ReportStore } from './report-store.ts';
 
 export const HEARTBEATS_PER_TIMEOUT = 5;
 
-const MAX_REPORTS = 20_000;
 /** When a whole fleet makes contact again, its reports would not fit into memory a second time. */
 export const READS_AT_ONCE = 16;
 const BUNDLE_KEY = /^[a-z0-9-]{1,63}\/[a-z0-9.-]{1,253}$/;
@@ -57,7 +56,7 @@ class Agent implements AgentView {
   /** A heartbeat has asked for a read of all its reports, which waits or is under way. */
   isCatchingUp = false;
   /** A heartbeat has asked for one that has not begun. */
-  isBehind = false;
+  needsRead = false;
   /** Whether a report has been passed over for lack of room. */
   overLimit = false;
 }
@@ -80,12 +79,6 @@ interface Events {
   heartbeat: [cluster: Cluster];
   /** Redis does not have the reports that the agent says it wrote. */
   incomplete: [cluster: Cluster];
-}
-
-function tally({ reports: held }: Agent, { session, reports, serialSum }: Heartbeat): 'exact' | 'ahead' | 'behind' {
-  const sum = held.serialSum(session);
-  if (sum < serialSum) return 'behind';
-  return sum === serialSum && held.size === reports ? 'exact' : 'ahead';
 }
 
 /** What other stages may ask about the agents. */
@@ -145,21 +138,25 @@ export class Observed extends EventEmitter<Events> {
     const news = this.#openHeartbeat(cluster, envelope);
     // Each sweep finds a silent agent's last heartbeat again.
     if (!news || isDeepStrictEqual(news.heartbeat, agent.heartbeat)) return;
-    if (tally(agent, news.heartbeat) === 'exact') this.#takeHeartbeat(cluster, news.heartbeat, news.nonce);
-    else await this.#catchUp(cluster, isSpent);
+    const { heartbeat, nonce } = news;
+    if (agent.reports.size !== heartbeat.reports || !agent.reports.match(heartbeat))
+      return this.#catchUp(cluster, isSpent);
+    agent.needsRead = false;
+    this.#takeHeartbeat(cluster, heartbeat, nonce);
   }
 
   /** A cluster has one read at a time, and goes to the end of the line for its next, so that it can hold up no other. */
   async #catchUp(cluster: Cluster, isSpent: () => boolean): Promise<void> {
     const agent = this.#agents.of(cluster);
-    agent.isBehind = true;
+    agent.needsRead = true;
     if (agent.isCatchingUp) return;
     agent.isCatchingUp = true;
     try {
-      while (agent.isBehind && !isSpent()) {
-        await this.#reads(() => {
-          agent.isBehind = false;
-          return this.readAll(cluster);
+      while (agent.needsRead) {
+        await this.#reads(async () => {
+          const isDue = agent.needsRead && !isSpent();
+          agent.needsRead = false;
+          if (isDue) await this.readAll(cluster);
         });
       }
     } finally {
@@ -175,7 +172,7 @@ export class Observed extends EventEmitter<Events> {
     await this.#takeReports(cluster, stored);
     const news = beat && this.#openHeartbeat(cluster, beat);
     if (!news) return;
-    const isComplete = tally(agent, news.heartbeat) !== 'behind';
+    const isComplete = !agent.reports.areBehind(news.heartbeat);
     if (!isComplete) this.emit('incomplete', cluster);
     // Reports that have gone from Redis are otherwise kept until a heartbeat confirms it, which none could without room.
     if (!isComplete && !agent.overLimit) return;
@@ -187,6 +184,9 @@ export class Observed extends EventEmitter<Events> {
       this.emit('report', bundle, cluster);
     }
     if (!isComplete) return;
+    // An agent of an earlier release does not say which reports came after its heartbeat, so a higher sum has to do.
+    if (news.heartbeat.lastSerial !== undefined && !agent.reports.match(news.heartbeat))
+      return void this.emit('incomplete', cluster);
     agent.overLimit = false;
     this.#takeHeartbeat(cluster, news.heartbeat, news.nonce);
   }

@@ -54,10 +54,6 @@ export class Tally {
   readonly #groups = new Map<string, Group>();
   readonly #readyByStage = new Map<string, number>();
 
-  constructor(placements: Iterable<Placement> = []) {
-    for (const placement of placements) this.set(placement);
-  }
-
   clusters(): Iterable<string> {
     return this.#placements.keys();
   }

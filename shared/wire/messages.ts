@@ -10,6 +10,8 @@ import { sequence } from './sequence.ts';
 export const MESSAGE_FORMAT = 1;
 
 export const MAX_FETCHING = 100;
+/** Of one cluster. */
+export const MAX_REPORTS = 20_000;
 
 const short = z.string().max(320);
 
@@ -40,6 +42,9 @@ const report = z.object({
   session: z.int(),
   /** Grows with each report of the session. */
   serial: z.int(),
+  /** The serials of the bundle's report before this one, and of the one that the last heartbeat counted; 0 for none. */
+  replaces: z.int().optional(),
+  counted: z.int().optional(),
   sequence,
   digest: short,
   revision: short,
@@ -52,6 +57,8 @@ const heartbeat = z.object({
   /** How many reports stand, and the sum of their serials: a withheld or outdated report shows in these. */
   reports: z.int(),
   serialSum: z.number(),
+  /** Reports with a higher serial came after this heartbeat. Absent from agents of earlier releases. */
+  lastSerial: z.int().optional(),
   /** The agent's steady clock when it sealed this, to which `healthySince` in the session's reports is relative. */
   clock: z.number().optional(),
   agentVersion: short,

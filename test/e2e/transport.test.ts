@@ -430,7 +430,9 @@ describe('loss of Redis', () => {
     const reports = Object.entries(sealed).map(([key, bytes]) => [key, channel.open('report', key, bytes)] as const);
     expect(reports.map(([, report]) => report.session)).toEqual(Array(count).fill(session));
     expect(reports.reduce((sum, [, { serial }]) => sum + serial, 0)).toBe(serialSum);
-    return { session, reports: Object.fromEntries(reports) };
+    // A report that is repeated replaces itself.
+    const said = reports.map(([key, { replaces: _, counted: __, ...report }]) => [key, report]);
+    return { session, reports: Object.fromEntries(said) };
   };
 
   test('an agent keeps its session through a flush, and stores the same reports again', async () => {

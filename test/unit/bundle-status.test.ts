@@ -5,6 +5,12 @@ import { statusOf } from '../../hub/status/bundle-status.ts';
 import { summarize } from '../../hub/status/bundle-summary.ts';
 import { Tally } from '../../hub/status/tally.ts';
 
+function tallyOf(placements) {
+  const tally = new Tally();
+  for (const placement of placements) tally.set(placement);
+  return tally;
+}
+
 const placement = (state, index, message = '') => ({
   cluster: `cluster-${index}`,
   state,
@@ -28,7 +34,7 @@ function summary(
       notes: [],
       ...more,
     },
-    new Tally(placements),
+    tallyOf(placements),
   );
 }
 
@@ -145,7 +151,7 @@ test('a summary that is kept up report by report equals one that is counted afre
         if (state) tally.set(present.set(next.cluster, next).get(next.cluster));
         else if (present.delete(next.cluster)) tally.delete(next.cluster);
         const sorted = [...present.keys()].sort().map((name) => present.get(name));
-        expect(summarize(input, tally)).toEqual(summarize(input, new Tally(sorted)));
+        expect(summarize(input, tally)).toEqual(summarize(input, tallyOf(sorted)));
       }
     }),
     { seed: 20_262, numRuns: 20 },

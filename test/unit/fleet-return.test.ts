@@ -41,7 +41,7 @@ test("a hello is answered while the workers are held up by other clusters' write
 
 test.each([
   [0, 4000],
-  [25_000, 25_000],
+  [25_000, 12_500],
 ])('with reconnects spread over %d ms, the gaps between retries grow to %d', async (reconnectSpreadMs, longest) => {
   vi.useFakeTimers();
   onTestFinished(() => void vi.useRealTimers());

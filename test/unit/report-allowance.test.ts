@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { MAX_HELD_BYTES } from '../../hub/observed/allowance.ts';
 import { MIB } from '../../shared/bytes.ts';
 import { HEARTBEAT_FIELD } from '../../shared/wire/keys.ts';
@@ -65,4 +65,20 @@ test('a cluster whose reports do not fit is not taken as connected, until they d
   await beat();
   await beat();
   expect([agent.reports.size, agent.connected]).toEqual([4, true]);
+});
+
+test('reports that are nested too deeply to compare are held like any other', async () => {
+  const { hub, cluster, agent } = await withLargeReports(0);
+  const feedback = { deep: 'here' };
+  const outcome: any = { state: 'Ready', message: '', applied: true, healthy: true, objects: [], feedback };
+  for (const serial of [1, 2]) {
+    const report = { format: 1, session: 1, serial, sequence: [1, 1], digest: '', revision: '', outcome };
+    const text = JSON.stringify(report).replace('"here"', '['.repeat(100_000) + ']'.repeat(100_000));
+    vi.spyOn(cluster.channel!, 'openText').mockImplementationOnce((_kind, _subject, _envelope, onUnpacked) => {
+      onUnpacked!(text.length);
+      return text;
+    });
+    await hub.observed.take(cluster, 'team/deep', Buffer.of(serial));
+    expect(agent.reports.get('team/deep')!.serial).toBe(serial);
+  }
 });
