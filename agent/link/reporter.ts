@@ -2,7 +2,7 @@ import { UserError } from '../../shared/errors.ts';
 import { sleep } from '../../shared/runtime/timers.ts';
 import { steadyNow } from '../../shared/time.ts';
 import { VERSION } from '../../shared/version.ts';
-import { type Heartbeat, MAX_FETCHING } from '../../shared/wire/messages.ts';
+import { digestOfSerials, type Heartbeat, MAX_FETCHING } from '../../shared/wire/messages.ts';
 import type { Capabilities } from '../cluster/capabilities.ts';
 import type { Outcomes } from './outcomes.ts';
 import type { Session } from './session.ts';
@@ -208,12 +208,13 @@ export class Reporter {
 
   /** Makes the stored reports those that the next heartbeat is to vouch for. */
   async #catchUp(): Promise<void> {
-    if (this.#resendDue) {
+    const repeats = this.#resendDue;
+    if (repeats) {
       this.#resendDue = false;
       // The heartbeat's notification covers these: a hub that finds its counts off reads them in one go.
       await this.#writeReports(this.#outcomes.bundles(), 'repeat');
     }
-    await this.#dropForgotten();
+    await this.#dropForgotten(repeats ? await this.#session.connection.reported() : []);
   }
 
   async #writeHeartbeat(nonce: string): Promise<void> {
@@ -228,6 +229,7 @@ export class Reporter {
       reports: this.#serials.size,
       serialSum: this.#serials.values().reduce((sum, serial) => sum + serial, 0),
       lastSerial: this.#lastSerial,
+      serialDigest: digestOfSerials(this.#serials.values()),
       clock: steadyNow(),
       agentVersion: VERSION,
       kubernetesVersion: version,
@@ -243,11 +245,11 @@ export class Reporter {
     this.resendAll();
   }
 
-  /** Removes the reports of bundles that this agent no longer holds, an earlier session's too. */
-  async #dropForgotten(): Promise<void> {
+  /** Removes the reports of bundles that this agent no longer holds, also those of an earlier session or an old dump. */
+  async #dropForgotten(stored: readonly string[]): Promise<void> {
     const { connection } = this.#session;
     const held = new Set(this.#outcomes.bundles());
-    const fields = [...this.#serials.keys(), ...(this.#lastHeartbeat ? [] : await connection.reported())];
+    const fields = [...this.#serials.keys(), ...stored];
     const forgotten = fields.filter((field) => !held.has(field));
     for (const bundle of forgotten) this.#serials.delete(bundle);
     if (forgotten.length > 0) await connection.dropReports(forgotten);

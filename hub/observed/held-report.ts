@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Heartbeat, Report } from '../../shared/wire/messages.ts';
+import { digestOfSerials, type Heartbeat, type Report } from '../../shared/wire/messages.ts';
 import { compareSequences, type Sequence } from '../../shared/wire/sequence.ts';
 import { intern, internValue } from '../common/intern.ts';
 
@@ -55,7 +55,7 @@ function serialAt(lastSerial: number, { serial, replaces = Infinity, counted = I
   return counted <= lastSerial ? counted : Infinity;
 }
 
-type Totals = Pick<Heartbeat, 'session' | 'lastSerial' | 'reports' | 'serialSum'>;
+type Totals = Pick<Heartbeat, 'session' | 'lastSerial' | 'reports' | 'serialSum' | 'serialDigest'>;
 
 /** One cluster's reports, by bundle. */
 export class HeldReports extends Map<string, HeldReport> {
@@ -74,8 +74,14 @@ export class HeldReports extends Map<string, HeldReport> {
 
   /** Whether these are the reports that the heartbeat counts, or have replaced them. */
   match(heartbeat: Totals): boolean {
-    const { reports, serialSum } = this.#totalsAt(heartbeat);
-    return reports === heartbeat.reports && serialSum === heartbeat.serialSum;
+    const { reports, serialSum, serialDigest } = this.#totalsAt(heartbeat);
+    const addsUp = reports === heartbeat.reports && serialSum === heartbeat.serialSum;
+    return addsUp && (heartbeat.serialDigest ?? serialDigest) === serialDigest;
+  }
+
+  /** Whether some have been replaced since a later heartbeat, so that this one says nothing about them. */
+  arePast(heartbeat: Totals): boolean {
+    return this.#totalsAt(heartbeat).serialSum === Infinity;
   }
 
   areBehind(heartbeat: Totals): boolean {
@@ -84,13 +90,13 @@ export class HeldReports extends Map<string, HeldReport> {
 
   #totalsAt({ session, lastSerial }: Totals): Totals {
     if (this.#totals?.session === session && this.#totals.lastSerial === lastSerial) return this.#totals;
-    const totals = { session, lastSerial, reports: 0, serialSum: 0 };
+    const serials: number[] = [];
     for (const report of this.values()) {
       const serial = report.session === session ? serialAt(lastSerial ?? Infinity, report) : 0;
-      if (serial > 0) totals.reports++;
-      totals.serialSum += serial;
+      if (serial > 0) serials.push(serial);
     }
-    this.#totals = totals;
-    return totals;
+    const serialSum = serials.reduce((sum, serial) => sum + serial, 0);
+    this.#totals = { session, lastSerial, reports: serials.length, serialSum, serialDigest: digestOfSerials(serials) };
+    return this.#totals;
   }
 }

@@ -171,12 +171,14 @@ export class Observed extends EventEmitter<Events> {
     const { [HEARTBEAT_FIELD]: beat, ...stored } = await this.#options.store.readAll(cluster);
     await this.#takeReports(cluster, stored);
     const news = beat && this.#openHeartbeat(cluster, beat);
-    if (!news) return;
+    if (!news || agent.reports.arePast(news.heartbeat)) return;
     const isComplete = !agent.reports.areBehind(news.heartbeat);
     if (!isComplete) this.emit('incomplete', cluster);
     // Reports that have gone from Redis are otherwise kept until a heartbeat confirms it, which none could without room.
     if (!isComplete && !agent.overLimit) return;
+    const areCounted = agent.reports.match(news.heartbeat);
     for (const [bundle, report] of before) {
+      if (areCounted && report.session === news.heartbeat.session) continue;
       if (bundle in stored || agent.reports.get(bundle) !== report) continue;
       agent.reports.delete(bundle);
       agent.streaks.forget(bundle);

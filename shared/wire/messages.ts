@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { KIB } from '../bytes.ts';
+import { shortDigest } from '../digest.ts';
 import { apiReport } from './apis.ts';
 import { blobRef } from './blobs.ts';
 import { objectChange, outcome, recordHeader } from './bundle.ts';
@@ -57,8 +58,9 @@ const heartbeat = z.object({
   /** How many reports stand, and the sum of their serials: a withheld or outdated report shows in these. */
   reports: z.int(),
   serialSum: z.number(),
-  /** Reports with a higher serial came after this heartbeat. Absent from agents of earlier releases. */
+  /** Reports with a higher serial came after this heartbeat. Both are absent from agents of earlier releases. */
   lastSerial: z.int().optional(),
+  serialDigest: short.optional(),
   /** The agent's steady clock when it sealed this, to which `healthySince` in the session's reports is relative. */
   clock: z.number().optional(),
   agentVersion: short,
@@ -92,6 +94,9 @@ export type Message<Kind extends MessageKind> = z.infer<(typeof MESSAGES)[Kind][
 export type BundleRecord = Message<'record'>;
 export type Report = Message<'report'>;
 export type Heartbeat = Message<'heartbeat'>;
+
+/** Stands for a session's reports, each of which has a serial of its own. Other reports can have the same sum. */
+export const digestOfSerials = (serials: Iterable<number>) => shortDigest([...serials].sort((a, b) => a - b));
 
 export const PREVIEW_ANSWER_LIFETIME_MS = 60_000;
 export const MAX_JOB_BLOBS = 4;

@@ -17,13 +17,14 @@ async function startPair() {
   const outcome = { state: 'Ready', message: '', applied: true, healthy: true, objects: [] };
   const outcomes: any = {
     complete: true,
-    bundles: () => BUNDLES,
+    bundles: () => [...versions.keys()],
     get: (bundle) => ({ sequence: [1, 1], digest: '', revision: String(versions.get(bundle)), outcome }),
   };
   const withheld = new Set<string>();
   const connection = {
     nonce: async () => nonces.make(),
-    reported: async () => BUNDLES,
+    reported: async () => [...stored.keys()].filter((field) => field !== HEARTBEAT_FIELD),
+    dropReports: async (bundles) => bundles.forEach((bundle) => void stored.delete(bundle)),
     lastHeartbeat: async () => stored.get(HEARTBEAT_FIELD),
     async report(batch) {
       for (const [bundle, envelope] of batch) if (!withheld.has(bundle)) stored.set(bundle, envelope);
@@ -40,8 +41,15 @@ async function startPair() {
     vi.useRealTimers();
   });
   const session: any = { id: 1, heartbeatMs: HEARTBEAT_MS, channel: cluster.channel, connection };
-  void new Reporter(session, outcomes, { version: 'v1' } as any).run(stop.signal, () => {});
+  const reporter = new Reporter(session, outcomes, { version: 'v1' } as any);
+  void reporter.run(stop.signal, () => {});
+  const resends = vi.fn(() => reporter.resendAll());
+  observed.on('incomplete', resends);
   return {
+    stored,
+    versions,
+    resends,
+    read: () => observed.readAll(cluster),
     withheld,
     async change(bundle: string) {
       versions.set(bundle, versions.get(bundle)! + 1);
@@ -84,4 +92,40 @@ test.each([0, 1, 2, 5])('%d newer reports of another bundle do not make up for a
   await pair.change('team/c');
   await pair.beat();
   expect(await pair.isHeard()).toBe(true);
+});
+
+test('a heartbeat that is read after the reports of a later one asks for nothing', async () => {
+  const pair = await startPair();
+  await pair.beat();
+  const old = pair.stored.get(HEARTBEAT_FIELD)!;
+  await pair.change('team/a');
+  await pair.beat();
+  await pair.change('team/a');
+  pair.stored.set(HEARTBEAT_FIELD, old);
+  await pair.read();
+  expect(pair.resends).not.toHaveBeenCalled();
+});
+
+test("a dropped bundle's report that Redis gets back is dropped again", async () => {
+  const pair = await startPair();
+  await pair.beat();
+  const dropped = pair.stored.get('team/a')!;
+  pair.versions.delete('team/a');
+  await pair.beat();
+  pair.stored.set('team/a', dropped);
+  expect(await pair.isHeard()).toBe(false);
+  await pair.beat();
+  expect([await pair.isHeard(), pair.stored.has('team/a')]).toEqual([true, false]);
+});
+
+test('other reports with the same count and sum do not pass for those of a heartbeat', async () => {
+  const pair = await startPair();
+  await pair.beat();
+  const [b, c] = [pair.stored.get('team/b')!, pair.stored.get('team/c')!];
+  await pair.change('team/b');
+  pair.versions.delete('team/c');
+  await pair.beat();
+  // The serials 1 and 4 stand, and Redis shows 2 and 3.
+  pair.stored.set('team/b', b).set('team/c', c).delete('team/a');
+  expect(await pair.isHeard()).toBe(false);
 });
