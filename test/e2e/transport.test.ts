@@ -431,7 +431,7 @@ describe('loss of Redis', () => {
     expect(reports.map(([, report]) => report.session)).toEqual(Array(count).fill(session));
     expect(reports.reduce((sum, [, { serial }]) => sum + serial, 0)).toBe(serialSum);
     // A report that is repeated replaces itself.
-    const said = reports.map(([key, { replaces: _, counted: __, ...report }]) => [key, report]);
+    const said = reports.map(([key, report]) => [key, { ...report, replaces: 0, counted: 0 }]);
     return { session, reports: Object.fromEntries(said) };
   };
 
