@@ -12,6 +12,7 @@ import { Contact } from './clusters/contact.ts';
 import { ClusterController } from './clusters/controller.ts';
 import { Credentials } from './clusters/credentials.ts';
 import { Events } from './common/events.ts';
+import { forgetInterned } from './common/intern.ts';
 import { Archive } from './content/archive.ts';
 import { RevisionHistory } from './content/history.ts';
 import { FleetObjects } from './content/objects.ts';
@@ -87,7 +88,11 @@ export function assembleHub(environment: Environment): Hub {
   });
 
   const onError = (error: unknown) => log.error(messageOf(error));
-  const resync = (signal: AbortSignal) => every(options.syncPeriod, signal, async () => controller.addAll(), onError);
+  const everySyncPeriod = () => {
+    forgetInterned();
+    controller.addAll();
+  };
+  const resync = (signal: AbortSignal) => every(options.syncPeriod, signal, everySyncPeriod, onError);
   const parts: Part[] = [
     traffic.parts.connection,
     {

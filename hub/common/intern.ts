@@ -28,3 +28,9 @@ export function internValue<T extends object>(value: T): T {
   if (!known) values.set(json, value);
   return known ?? value;
 }
+
+/** What is worth sharing comes close together. Without this, the pools would fill up with past revisions. */
+export function forgetInterned(): void {
+  pool.clear();
+  values.clear();
+}

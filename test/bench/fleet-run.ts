@@ -31,6 +31,7 @@ interface Rig extends Settings {
   sources: Bundle[];
 }
 
+const announce = ({ clusters }: Settings, phase: string) => progress(`${clusters} simulated clusters: ${phase}`);
 const clusterName = (index: number) => `cluster-${index}`;
 
 /** As `spokesync join` does it: creates the TargetCluster, and waits for the hub to issue its credentials. */
@@ -191,6 +192,7 @@ async function measureSilences(rig: Rig): Promise<number[]> {
  */
 async function measureReturn(rig: Rig, startGateway: () => Promise<unknown>) {
   const { fleet, agents, meter, clusters, stretch } = rig;
+  announce(rig, 'gateway restart');
   fleet.gateways[0]!.signal('SIGKILL');
   const expiry = now() + DEFAULT_SECONDS['agent-timeout'] * 1000 * stretch;
   const isConnected = async () => (await agents.observe()).connected;
@@ -264,6 +266,7 @@ export type Loss = Awaited<ReturnType<typeof timeLoss>>;
 async function measureLosses(rig: Rig, phase: string, lose: () => Promise<unknown>): Promise<Loss[]> {
   const losses: Loss[] = [];
   for (let round = 0; round < rig.losses; round++) {
+    announce(rig, phase);
     await rig.meter.run(phase, async () => {
       losses.push(await timeLoss(rig, lose));
       return losses.at(-1)!.recovery;
@@ -274,7 +277,7 @@ async function measureLosses(rig: Rig, phase: string, lose: () => Promise<unknow
 
 export async function runFleet(settings: Settings) {
   const { clusters, bundles, objects, profile, shards, stretch } = settings;
-  const step = (name: string) => progress(`${clusters} simulated clusters: ${name}`);
+  const step = (phase: string) => announce(settings, phase);
   const meter: Meter = new Meter({
     processes: () => [...runningProcesses(), ...agents.processes()],
     // Heartbeats never stop.
@@ -315,13 +318,10 @@ export async function runFleet(settings: Settings) {
   step('hub restart');
   const restart = await measureRestart(rig);
   await meter.rest();
-  step('flush');
   const flushes = await measureLosses(rig, 'flush', () =>
     Promise.all(redisNodes.map(({ client }) => client.flushall())),
   );
-  step('Redis restart');
   const restarts = shards ? [] : await measureLosses(rig, 'Redis restart', () => fleet.redis.restart());
-  step('gateway restart');
   const mostUnknown = fleet.gateways.length > 0 ? await measureReturn(rig, () => startGateway(0)) : undefined;
   step('silence');
   const silences = await measureSilences(rig);

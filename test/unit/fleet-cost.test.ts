@@ -5,6 +5,7 @@ import { setImmediate } from 'node:timers/promises';
 import { pino } from 'pino';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { BundleController } from '../../hub/bundles/controller.ts';
+import { forgetInterned, internValue } from '../../hub/common/intern.ts';
 import { Records } from '../../hub/delivery/records.ts';
 import { FleetReads } from '../../hub/gateway/fleet-reads.ts';
 import { READS_AT_ONCE } from '../../hub/observed/observed.ts';
@@ -217,4 +218,11 @@ test('a group of more clusters than it keeps in order names its first, whichever
   for (let step = 1; present.size > 0; step++) {
     toggle(step % 4 === 0 ? `c${random.between(0, 999)}` : group.first[0]!.cluster);
   }
+});
+
+test('equal values are shared until the pools are emptied', () => {
+  const first = internValue({ revision: 'a' });
+  expect(internValue({ revision: 'a', next: undefined })).toBe(first);
+  forgetInterned();
+  expect(internValue({ revision: 'a' })).not.toBe(first);
 });
