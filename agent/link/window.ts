@@ -1,6 +1,8 @@
+import { MIB } from '../../shared/bytes.ts';
+
 /** Fills 1 Mbit/s at a round trip of 400 ms, and drains in half a second at that speed. */
 export const MIN_WINDOW_BYTES = 64 * 1024;
-const MAX_WINDOW_BYTES = 4 * 1024 * 1024;
+const MAX_WINDOW_BYTES = 4 * MIB;
 const SPAN_MS = 500;
 
 interface Waiter {

@@ -1,9 +1,10 @@
+import { MIB } from '../../shared/bytes.ts';
 import type { Outcome } from '../../shared/wire/bundle.ts';
 
 export type Placement = Pick<Outcome, 'namespaces' | 'namespaceLabels'>;
 
 /** A report must stay small enough for the hub to open it. */
-const MAX_LABELS_BYTES = 1024 * 1024;
+const MAX_LABELS_BYTES = MIB;
 /** It only repeats the name. */
 const NAME_LABEL = 'kubernetes.io/metadata.name';
 

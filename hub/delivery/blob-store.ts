@@ -1,4 +1,5 @@
 import pLimit from 'p-limit';
+import { MIB } from '../../shared/bytes.ts';
 import { Pacer } from '../../shared/runtime/pacer.ts';
 import { type BlobRef, blobName, decodeIndex, openBlob, sealBlob } from '../../shared/wire/blobs.ts';
 import type { Role } from '../common/role.ts';
@@ -7,7 +8,7 @@ import { keysUnder } from '../redis/scan.ts';
 import type { Blob, PackedContent } from '../revisions/packer.ts';
 import type { DesiredRecord } from './record.ts';
 
-const BATCH_BYTES = 4 * 1024 * 1024;
+const BATCH_BYTES = 4 * MIB;
 const CHECKS_AT_ONCE = 16;
 
 export interface Sent {

@@ -1,6 +1,7 @@
 import type { Writable } from 'node:stream';
 import pLimit from 'p-limit';
 import type { WebSocket } from 'ws';
+import { MIB } from '../bytes.ts';
 import { UserError } from '../errors.ts';
 import { ProtocolError } from './frames.ts';
 import { Multiplexer } from './multiplexer.ts';
@@ -17,7 +18,7 @@ import {
 } from './protocol.ts';
 
 /** Whatever is in between must not be able to exhaust the agent's memory. */
-const MAX_PARTIAL_BYTES = 32 * 1024 * 1024;
+const MAX_PARTIAL_BYTES = 32 * MIB;
 
 interface ClientEvents {
   /** Called once, unless `close` came first. */

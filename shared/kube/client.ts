@@ -1,4 +1,5 @@
 import type { Readable } from 'node:stream';
+import { MIB } from '../bytes.ts';
 import type { KubeObject, ObjectMeta } from '../objects.ts';
 import { FIELD_MANAGER } from '../resources/names.ts';
 import type { Connection } from './connection.ts';
@@ -49,7 +50,7 @@ interface Page<T> {
  * An object may hold over 1 MiB, and a page is in memory several times over while it is parsed. So a page is sized by
  * the bytes of the one before, and one that turns out too large is dropped and asked for again at the smallest size.
  */
-const PAGE = { fewestItems: 16, mostItems: 500, aimBytes: 4 * 2 ** 20, maxBytes: 16 * 2 ** 20 };
+const PAGE = { fewestItems: 16, mostItems: 500, aimBytes: 4 * MIB, maxBytes: 16 * MIB };
 
 const itemsPerPage = (bytesEach: number) =>
   Math.min(PAGE.mostItems, Math.max(PAGE.fewestItems, Math.floor(PAGE.aimBytes / bytesEach)));

@@ -1,3 +1,4 @@
+import { MIB } from '../bytes.ts';
 import type { Secret } from '../objects.ts';
 import { inParallel, PARALLEL_REQUESTS } from '../runtime/parallel.ts';
 import type { Stored } from './document.ts';
@@ -21,7 +22,7 @@ import type { Secrets } from './secrets.ts';
 type Fault = { damage: string; inPart?: boolean };
 type Reading = (Pick<Stored, 'text' | 'attachments'> & { packs?: Pack[] }) | Fault;
 
-const LARGE_TEXT_BYTES = 1024 * 1024;
+const LARGE_TEXT_BYTES = MIB;
 
 const missing = (part: string): Fault => ({ damage: `its part, Secret ${part}, is missing`, inPart: true });
 

@@ -1,9 +1,10 @@
 import { hash } from 'node:crypto';
 import * as z from 'zod';
+import { MIB } from '../bytes.ts';
 
 /** Together these keep the list within a heartbeat's limit. */
 export const MAX_APIS = 20_000;
-export const MAX_APIS_BYTES = 1024 * 1024;
+export const MAX_APIS_BYTES = MIB;
 export const ALL_APIS = '*';
 
 const names = z.array(z.string().max(512)).max(MAX_APIS);

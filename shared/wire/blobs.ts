@@ -1,11 +1,12 @@
 import { hash } from 'node:crypto';
 import * as z from 'zod';
+import { MIB } from '../bytes.ts';
 import { parseVersioned, Unreadable } from '../formats.ts';
 import { type ApplyPolicy, applyPolicy } from './bundle.ts';
 import { open, type SealingKey, seal } from './envelope.ts';
 
 const INDEX_FORMAT = 1;
-export const MAX_BLOB_BYTES = 16 * 1024 * 1024;
+export const MAX_BLOB_BYTES = 16 * MIB;
 /** The most that one request reads of blobs. */
 export const MAX_READ_BYTES = 256 * 1024;
 
